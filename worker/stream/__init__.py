@@ -1,0 +1,1 @@
+"""The worker on Kafka: its loop, partitions, commits and restores."""

@@ -1,0 +1,138 @@
+"""Reading, in and outside the group."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Mapping
+from itertools import filterfalse, groupby
+from operator import itemgetter
+from typing import Any, cast
+
+import numpy as np
+from confluent_kafka import OFFSET_END, Consumer, KafkaError, Message, TopicPartition
+
+from worker.errors import Unavailable
+from worker.ingest.types import Headers, Records
+from worker.stream.clients.confluent.errors import translate, translated
+from worker.stream.clients.interface import TIMEOUT_SECONDS, Batches, Change, Committed, Membership
+
+log = logging.getLogger(__name__)
+
+
+class _Source:
+    def __init__(self, topic: str, config: dict[str, Any]) -> None:
+        self._topic = topic
+        self._reading = f"read topic {topic}"
+        self._consumer = Consumer(config)
+
+    def poll(self, timeout: float, limit: int) -> Batches:
+        with translated(self._reading):
+            messages = self._consumer.consume(limit, timeout)
+        if any(map(Message.error, messages)):
+            for message in filter(Message.error, messages):
+                self._on_error(cast(KafkaError, message.error()), cast(int, message.partition()))
+            messages = list(filterfalse(Message.error, messages))
+        grouped: dict[Any, list[Message]] = defaultdict(list)
+        for partition, run in groupby(messages, Message.partition):
+            grouped[partition].extend(run)
+        return [(partition, _records(group)) for partition, group in grouped.items()]
+
+    def position(self, partition: int) -> int | None:
+        with translated(self._reading):
+            [found] = self._consumer.position([TopicPartition(self._topic, partition)])
+        return found.offset if found.offset >= 0 else None
+
+    def close(self) -> None:
+        with translated("close the consumer"):
+            self._consumer.close()
+
+    def _on_error(self, error: KafkaError, partition: int) -> None:
+        raise translate(error, self._reading)
+
+
+class ConfluentReader(_Source):
+    def start(self, partition: int, offset: int) -> None:
+        with translated(self._reading):
+            self._consumer.incremental_assign([TopicPartition(self._topic, partition, offset)])
+
+    def stop(self, partition: int) -> None:
+        with translated(self._reading):
+            self._consumer.incremental_unassign([TopicPartition(self._topic, partition)])
+
+
+class ConfluentMember(_Source):
+    def __init__(self, topic: str, config: dict[str, Any]) -> None:
+        super().__init__(topic, config)
+        self._changes: list[Change] = []
+        self._consumer.subscribe([topic], on_assign=self._on_assign, on_revoke=self._on_revoke)
+
+    def changes(self) -> list[Change]:
+        changes, self._changes = self._changes, []
+        return changes
+
+    def pause(self, partition: int) -> None:
+        with translated(self._reading):
+            self._consumer.pause([TopicPartition(self._topic, partition)])
+
+    def resume_at(self, partition: int, offset: int) -> None:
+        with translated(self._reading):
+            self._consumer.resume([TopicPartition(self._topic, partition)])
+            self._consumer.seek(TopicPartition(self._topic, partition, offset))
+
+    def membership(self) -> Membership | None:
+        # In this order: an id that is still there afterwards was in the proof as well.
+        proof = self._consumer.consumer_group_metadata()
+        member_id = self._consumer.memberid()
+        return Membership(member_id, proof) if member_id else None
+
+    def committed(self, partition: int) -> Committed | None:
+        with translated("fetch the group's offsets"):
+            wanted = [TopicPartition(self._topic, partition)]
+            [found] = self._consumer.committed(wanted, TIMEOUT_SECONDS)
+        if found.error:
+            raise translate(found.error, "fetch the group's offsets")
+        return Committed(found.offset, found.metadata or "") if found.offset >= 0 else None
+
+    def commit(self, offsets: Mapping[int, Committed]) -> None:
+        with translated("commit the group's offsets"):
+            wanted = as_topic_partitions(self._topic, offsets)
+            results = self._consumer.commit(offsets=wanted, asynchronous=False)
+        for result in results:
+            if result.error:
+                raise translate(result.error, "commit the group's offsets")
+
+    def _on_assign(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
+        for assigned in partitions:
+            assigned.offset = OFFSET_END  # A seek fails while librdkafka awaits a group offset.
+        consumer.incremental_assign(partitions)
+        consumer.pause(partitions)
+        self._changes += [Change("assigned", assigned.partition) for assigned in partitions]
+
+    def _on_revoke(self, _: Consumer, partitions: list[TopicPartition]) -> None:
+        self._changes += [Change("revoked", revoked.partition) for revoked in partitions]
+
+    def _on_error(self, error: KafkaError, partition: int) -> None:
+        if error.code() == KafkaError._AUTO_OFFSET_RESET:
+            self._changes.append(Change("out_of_range", partition))
+            return
+        problem = translate(error, self._reading)
+        if error.fatal() or not isinstance(problem, Unavailable):
+            raise problem
+        log.warning("%s", problem)  # librdkafka retries these by itself.
+
+
+def as_topic_partitions(topic: str, offsets: Mapping[int, Committed]) -> list[TopicPartition]:
+    return [TopicPartition(topic, partition, *at) for partition, at in offsets.items()]
+
+
+def _records(messages: list[Message]) -> Records:
+    count = len(messages)
+    first, last = cast(int, messages[0].offset()), cast(int, messages[-1].offset())
+    return Records(
+        np.arange(first, last + 1)
+        if last - first + 1 == count
+        else np.fromiter(map(Message.offset, messages), np.int64, count),
+        list(map(Message.key, messages)),
+        list(map(Message.value, messages)),
+        np.fromiter(map(itemgetter(1), map(Message.timestamp, messages)), np.int64, count),
+        lambda index: cast(Headers, messages[index].headers() or []),
+    )
