@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from worker.config import Settings
 from worker.detect import Detector
@@ -27,13 +28,15 @@ class Pipeline:
         self, settings: Settings, topic: str, partition: int = 0, *, label: str | None = None
     ) -> None:
         self.settings = settings
-        self.builder = RowBuilder(
+        self._new_builder = partial(
+            RowBuilder,
             settings.input,
             settings.schema_registry,
             settings.limits,
             partition=partition,
             label=label,
         )
+        self.builder = self._new_builder()
         self.detector: Detector | None = None  # Until the builder knows the features.
         self.incidents = Messages(topic, partition)
 
@@ -55,14 +58,20 @@ class Pipeline:
 
     def give_up_on(self, entity: str, now: str | None, offset: int) -> Incident:
         """Resolve an entity's open incident as no_data."""
-        detector = self._ensure_detector()
-        change = detector.close_incident(entity)
+        assert self.detector is not None
+        change = self.detector.close_incident(entity)
         assert change is not None
-        return self.incidents.resolve(detector.features, change, now, offset)
+        return self.incidents.resolve(self.detector.features, change, now, offset)
+
+    def rewind(self) -> None:
+        """Prepare to see old records again. Models stay; incidents and joins in progress go."""
+        for entity in list(self.incidents.open):
+            self.give_up_on(entity, None, 0)
+        self.builder = self._new_builder()
 
     def _ensure_detector(self) -> Detector:
-        if self.detector is None:
-            assert self.builder.features is not None
+        assert self.builder.features is not None
+        if self.detector is None or self.detector.features != self.builder.features:
             given = self.settings
             self.detector = Detector(
                 self.builder.features, given.model, given.incidents, given.entities, timer=TIMER

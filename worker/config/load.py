@@ -121,7 +121,9 @@ def _suggestion(place: str) -> str:
     known = setting_names()
     parent, _, key = place.rpartition(".")
     misplaced = [name for name in known if name.rpartition(".")[2] == key]
-    siblings = {name.rpartition(".")[2]: name for name in known if name.rpartition(".")[0] == parent}
+    siblings = {
+        name.rpartition(".")[2]: name for name in known if name.rpartition(".")[0] == parent
+    }
     close = [siblings[match] for match in get_close_matches(key, siblings, n=1)]
     if found := misplaced or close:
         return f"; did you mean {found[0]}?"

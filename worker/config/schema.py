@@ -73,7 +73,7 @@ class OutputSettings(Section):
 
 class StateSettings(Section):
     input_ratio: float = Field(default=5, ge=0)
-    max_age_seconds: float = Field(default=6 * 3600, gt=0)
+    max_age_seconds: float | None = Field(default=None, gt=0)
 
 
 class MetricsSettings(Section):

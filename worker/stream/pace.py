@@ -1,0 +1,49 @@
+"""How much to poll for, and when to commit: quickly when caught up, in bulk when behind."""
+
+import time
+from collections.abc import Collection
+
+from worker.stream.partition import Partition
+
+_POLL_VALUES = 65_536  # Bounds the refits that one turn of the loop can bring on.
+_FIRST_POLL_RECORDS = 256  # Until the number of features is known.
+_BUSY_POLL_SECONDS = 0.02
+_IDLE_POLL_SECONDS = 0.1
+
+_URGENT_COMMIT_SECONDS = 0.05
+_ROUTINE_COMMIT_SECONDS = 1.0
+_BEHIND_SECONDS = 0.1  # A poll came back full this recently.
+_MOST_WAITING_MESSAGES = 20_000
+_MOST_WAITING_BYTES = 32 * 2**20
+
+
+class Pace:
+    def __init__(self) -> None:
+        self._limit = _FIRST_POLL_RECORDS
+        self._idle = True
+        self._last_full_poll = self._last_commit = 0.0
+
+    def next_poll(self, partitions: Collection[Partition]) -> tuple[float, int]:
+        """A timeout, and the most records to take."""
+        width = max((len(p.pipeline.builder.features or ()) for p in partitions), default=0)
+        self._limit = _POLL_VALUES // max(width, 16) if width else _FIRST_POLL_RECORDS
+        return _IDLE_POLL_SECONDS if self._idle else _BUSY_POLL_SECONDS, self._limit
+
+    def polled(self, count: int) -> None:
+        self._idle = count == 0
+        if count >= self._limit:
+            self._last_full_poll = time.monotonic()
+
+    def commit_due(self, partitions: Collection[Partition]) -> bool:
+        now = time.monotonic()
+        waiting = sum(len(each.outbox.messages) for each in partitions)
+        urgent = waiting and now - self._last_full_poll > _BEHIND_SECONDS
+        interval = _URGENT_COMMIT_SECONDS if urgent else _ROUTINE_COMMIT_SECONDS
+        return (
+            now - self._last_commit >= interval
+            or waiting >= _MOST_WAITING_MESSAGES
+            or sum(each.outbox.dead_letter_bytes for each in partitions) >= _MOST_WAITING_BYTES
+        )
+
+    def committed(self) -> None:
+        self._last_commit = time.monotonic()

@@ -1,0 +1,47 @@
+"""When a partition's models are saved.
+
+Between checkpoints the input itself is the log: a restore replays it. Spacing them by input
+read, not by time, keeps state traffic a fixed share of the input at any message rate.
+"""
+
+import time
+
+from worker.config.schema import StateSettings
+from worker.ingest.types import Records
+from worker.stream.topics import Topics
+
+_SMALLEST_CHECKPOINT_BYTES = 64 * 1024
+_OLD_INPUT_SECONDS = 60  # A backlog is old from the start; do not save after each batch of it.
+
+
+class CheckpointSchedule:
+    def __init__(self, settings: StateSettings, topics: Topics, forced: bool) -> None:
+        self._ratio = settings.input_ratio
+        self._topics = topics
+        self.reset()
+        self.forced = forced
+
+    def reset(self) -> None:
+        self.forced = False
+        self._bytes = 0
+        self._oldest: float | None = None  # When the first record since the checkpoint was made.
+        self.since = time.monotonic()
+
+    @property
+    def unsaved(self) -> bool:
+        return self._oldest is not None
+
+    def count(self, records: Records) -> None:
+        self._bytes += sum(map(len, filter(None, records.values)))
+        if self._oldest is None:
+            self._oldest = min(time.time(), records.timestamps[0] / 1000)
+
+    def due(self, last_checkpoint_bytes: int) -> bool:
+        if self._oldest is None:
+            return False
+        enough = self._ratio * max(last_checkpoint_bytes, _SMALLEST_CHECKPOINT_BYTES)
+        max_age = self._topics.replayable_seconds
+        return self._bytes >= min(enough, self._topics.replayable_bytes) or (
+            time.time() - self._oldest >= max_age
+            and time.monotonic() - self.since >= min(max_age, _OLD_INPUT_SECONDS)
+        )
