@@ -1,4 +1,4 @@
-"""From a YAML file, overrides and the environment to settings, or to a message that says why not."""
+"""From YAML, overrides and the environment to settings, or to a message that says why not."""
 
 import os
 import re

@@ -29,7 +29,8 @@ def main(options: argparse.Namespace) -> None:
     gc.freeze()
     gc.set_threshold(100_000)
     with closing(Metrics(settings)) as metrics:
-        metrics.serve()
+        if url := metrics.serve():
+            log.info("metrics at %s", url)
         Worker(settings, metrics).run(stop)
     log.info("stopped")
 

@@ -15,9 +15,11 @@ from worker.stream.schedule import CheckpointSchedule
 from worker.stream.silence import Silence
 from worker.stream.start import Start
 from worker.stream.topics import Topics
+from worker.telemetry.logs import INCIDENT_LOGGER
 from worker.telemetry.status import PartitionStatus, Tally
 
 log = logging.getLogger(__name__)
+incident_log = logging.getLogger(INCIDENT_LOGGER)
 
 
 class Partition:
@@ -66,7 +68,9 @@ class Partition:
         for incident in self.outbox.incidents:
             blamed = ", ".join(feature.name for feature in incident.features[:3])
             outcome = incident.reason or "firing"
-            log.info("incident %s on %s: %s (%s)", incident.id, incident.entity, outcome, blamed)
+            incident_log.info(
+                "incident %s on %s: %s (%s)", incident.id, incident.entity, outcome, blamed
+            )
         self.committed = self.published
         self.store.committed(self.outbox.incidents)
         self.outbox.clear()

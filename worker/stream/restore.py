@@ -112,7 +112,7 @@ class Restorer:
         topic = settings.input.topic
         committed = self._member.committed(partition)
         first = self._client.offsets(topic, [partition], "first")[partition]
-        end = self._client.offsets(topic, [partition], "committed_end")[partition]
+        end = self._client.offsets(topic, [partition], "end")[partition]
         pipeline = Pipeline(settings, topic, partition)
         try:
             store = Store(loading.stored, pipeline)
@@ -129,4 +129,7 @@ class Restorer:
         self._member.commit({partition: committed or Committed(start.published, OUR_METADATA)})
         for note in store.loaded.notes:
             log.warning("partition %d: settings changed: %s", partition, note)
-        return Partition(partition, loading.member_id, pipeline, store, start, self._topics)
+        opened = Partition(partition, loading.member_id, pipeline, store, start, self._topics)
+        if not first <= opened.position <= end:
+            opened.restart_at(first)
+        return opened

@@ -101,11 +101,6 @@ class Session:
 
     def _apply_changes(self) -> None:
         for kind, number in self._member.changes():
-            if kind == "out_of_range":
-                if partition := self._partitions.get(number):
-                    firsts = self._client.offsets(self._settings.input.topic, [number], "first")
-                    partition.restart_at(firsts[number])
-                continue
             log.info("partition %d: %s", number, kind)
             # Uncommitted output goes too: the next owner computes it again.
             self._partitions.pop(number, None)

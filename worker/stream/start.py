@@ -34,7 +34,7 @@ def plan_start(
     else:
         published = progress.published
         if committed and committed.offset != published:
-            moved_to = committed.offset
+            moved_to = min(max(committed.offset, first), end)
     if progress and models_kept:
         return Start(progress.saved, published, moved_to)
     return Start(min(first, published) if start == "warm" else published, published, moved_to)

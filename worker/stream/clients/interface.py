@@ -30,9 +30,9 @@ class Committed(NamedTuple):
 
 
 class Change(NamedTuple):
-    """`assigned` partitions start paused. `out_of_range` ones need a new offset."""
+    """Assigned partitions start paused. Lost ones count as revoked."""
 
-    kind: Literal["assigned", "revoked", "out_of_range"]
+    kind: Literal["assigned", "revoked"]
     partition: int
 
 
@@ -50,7 +50,8 @@ class TooLarge(Unavailable):
 class Source(Protocol):
     """Reads one topic, committed records only."""
 
-    def poll(self, timeout: float, limit: int) -> Batches: ...
+    def poll(self, timeout: float, limit: int) -> Batches:
+        """After an error, such as an offset that has aged out, close it and make another."""
 
     def position(self, partition: int) -> int | None:
         """The next offset, which also moves past transaction markers and aborted records."""

@@ -29,7 +29,7 @@ class _Source:
             messages = self._consumer.consume(limit, timeout)
         if any(map(Message.error, messages)):
             for message in filter(Message.error, messages):
-                self._on_error(cast(KafkaError, message.error()), cast(int, message.partition()))
+                self._on_error(cast(KafkaError, message.error()))
             messages = list(filterfalse(Message.error, messages))
         grouped: dict[Any, list[Message]] = defaultdict(list)
         for partition, run in groupby(messages, Message.partition):
@@ -45,7 +45,7 @@ class _Source:
         with translated("close the consumer"):
             self._consumer.close()
 
-    def _on_error(self, error: KafkaError, partition: int) -> None:
+    def _on_error(self, error: KafkaError) -> None:
         raise translate(error, self._reading)
 
 
@@ -110,12 +110,10 @@ class ConfluentMember(_Source):
     def _on_revoke(self, _: Consumer, partitions: list[TopicPartition]) -> None:
         self._changes += [Change("revoked", revoked.partition) for revoked in partitions]
 
-    def _on_error(self, error: KafkaError, partition: int) -> None:
-        if error.code() == KafkaError._AUTO_OFFSET_RESET:
-            self._changes.append(Change("out_of_range", partition))
-            return
+    def _on_error(self, error: KafkaError) -> None:
         problem = translate(error, self._reading)
-        if error.fatal() or not isinstance(problem, Unavailable):
+        stopped = error.fatal() or error.code() == KafkaError._AUTO_OFFSET_RESET
+        if stopped or not isinstance(problem, Unavailable):
             raise problem
         log.warning("%s", problem)  # librdkafka retries these by itself.
 

@@ -3,8 +3,8 @@
 import logging
 import pkgutil
 import ssl
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from difflib import get_close_matches
 from typing import Any
 
@@ -29,16 +29,13 @@ class KafkaPythonClient:
         self._settings = settings
         self._options = _options(settings)
         self._ssl_context = settings.tls and _ssl_context(settings.tls)
-        cause = _BootstrapFailure()
-        logging.getLogger("kafka").addHandler(cause)
-        try:
-            self._admin = KafkaAdminClient(**self._config(KafkaAdminClient, {}))
-        except (ValueError, TypeError) as error:
-            raise UserError(f"bad kafka settings: {redact(str(error), settings)}") from None
-        except KafkaError as error:
-            raise unreachable(settings, cause.text or str(error)) from None
-        finally:
-            logging.getLogger("kafka").removeHandler(cause)
+        with _bootstrap_failures() as causes:
+            try:
+                self._admin = KafkaAdminClient(**self._config(KafkaAdminClient, {}))
+            except (ValueError, TypeError) as error:
+                raise UserError(f"bad kafka settings: {redact(str(error), settings)}") from None
+            except KafkaError as error:
+                raise unreachable(settings, causes[0] if causes else str(error)) from None
 
     def topics(self) -> dict[str, int]:
         found = bounded("list topics", self._admin.describe_topics)
@@ -138,14 +135,24 @@ class KafkaPythonClient:
         return config | {k: v for k, v in self._options.items() if k in role.DEFAULT_CONFIG}
 
 
-class _BootstrapFailure(logging.Handler):
+@contextmanager
+def _bootstrap_failures() -> Iterator[list[str]]:
     """A failed bootstrap raises only a timeout. Its cause, such as a bad password, is logged."""
+    causes: list[str] = []
 
-    text = ""
-
-    def emit(self, record: logging.LogRecord) -> None:
+    def keep_cause(record: logging.LogRecord) -> bool:
         if str(record.msg).startswith("Bootstrap connection to") and isinstance(record.args, tuple):
-            self.text = str(record.args[1])
+            causes.append(str(record.args[1]))
+        return False
+
+    logger = logging.getLogger("kafka.net.manager")
+    logger.setLevel(logging.WARNING)
+    logger.addFilter(keep_cause)
+    try:
+        yield causes
+    finally:
+        logger.removeFilter(keep_cause)
+        logger.setLevel(logging.NOTSET)
 
 
 def _options(settings: KafkaSettings) -> dict[str, Any]:

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from kafka import ConsumerRebalanceListener, KafkaConsumer, OffsetAndMetadata, TopicPartition
-from kafka.errors import OffsetOutOfRangeError
 from kafka.structs import MemberState
 
 from worker.ingest.types import Records
@@ -25,7 +24,8 @@ class _Source:
 
     def poll(self, timeout: float, limit: int) -> Batches:
         with translated(self._reading):
-            return [(key.partition, _records(got)) for key, got in self._poll(timeout, limit)]
+            polled = self._consumer.poll(timeout * 1000, limit)
+        return [(key.partition, _records(got)) for key, got in polled.items()]
 
     def position(self, partition: int) -> int | None:
         with translated(self._reading):
@@ -34,9 +34,6 @@ class _Source:
 
     def close(self) -> None:
         bounded("close the consumer", lambda: self._consumer.close(False, 2000), 3)
-
-    def _poll(self, timeout: float, limit: int) -> Any:
-        return self._consumer.poll(timeout * 1000, limit).items()
 
     def _key(self, partition: int) -> Any:
         return TopicPartition(self._topic, partition)
@@ -90,13 +87,6 @@ class KafkaPythonMember(_Source):
     def commit(self, offsets: Mapping[int, Committed]) -> None:
         with translated("commit the group's offsets"):
             self._consumer.commit(as_offsets(self._topic, offsets), TIMEOUT_SECONDS * 1000)
-
-    def _poll(self, timeout: float, limit: int) -> Any:
-        try:
-            return super()._poll(timeout, limit)
-        except OffsetOutOfRangeError as error:
-            self._changes += [Change("out_of_range", key.partition) for key in error.args[0]]
-            return []
 
 
 class _Listener(ConsumerRebalanceListener):  # type: ignore[misc]
