@@ -49,9 +49,12 @@ def _parse(text: str | bytes, origin: str) -> Any:
     except yaml.MarkedYAMLError as error:
         # PyYAML's own text quotes the line, which may hold a secret.
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        hint = " (put a value that starts with @ or * in quotes, and indent with spaces)"
-        is_token = re.search("cannot start any token|alias|alphabetic", error.problem or "")
-        problem = "unexpected character" + hint if is_token else error.problem
+        problem = error.problem or ""
+        if re.search("cannot start any token|alias|alphabetic|tag '|tag handle", problem):
+            problem = (
+                "unexpected character (put a value that starts with @, * or ! in quotes, "
+                "and indent with spaces)"
+            )
         raise UserError(f"{origin}{line}: not valid YAML: {problem}") from None
     except (yaml.YAMLError, ValueError, RecursionError):
         raise UserError(f"{origin}: not valid YAML in UTF-8") from None

@@ -18,7 +18,7 @@ from worker.stream.start import OUR_METADATA
 from worker.stream.topics import Topics
 
 _BATCH_BYTES = 512 * 1024
-_TRANSACTION_BYTES = 32 * 2**20
+_TRANSACTION_BYTES = 16 * 2**20
 
 
 class Committer:

@@ -1,6 +1,6 @@
 """What the worker needs of a Kafka client.
 
-Every call returns within about TIMEOUT_SECONDS. It raises Unavailable where trying again may help,
+Every call returns within a minute or so. It raises Unavailable where trying again may help,
 and FatalError where it cannot, such as a missing permission.
 """
 
@@ -11,7 +11,7 @@ from worker.errors import Unavailable
 from worker.ingest.types import Records
 
 TIMEOUT_SECONDS = 10
-TRANSACTION_SECONDS = 20
+WRITE_SECONDS = 20
 
 Batches = list[tuple[int, Records]]  # At most one for each partition.
 

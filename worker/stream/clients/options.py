@@ -24,6 +24,11 @@ def refuse_reserved(settings: KafkaSettings) -> None:
             raise UserError(f"kafka.options.{name} cannot be set: {why}")
 
 
+def transaction_timeout_ms(settings: KafkaSettings) -> int:
+    """A dead worker's open transaction holds up readers and restores for this long."""
+    return int(1000 * min(10, max(3, settings.session_timeout_seconds)))
+
+
 def redact(text: str, settings: KafkaSettings) -> str:
     """A client's own words, which may quote its configuration, without secrets."""
     secrets = [str(value) for name, value in settings.options.items() if _SECRET_NAME.search(name)]

@@ -13,8 +13,13 @@ from worker.errors import UserError
 from worker.stream.clients.confluent.consumers import ConfluentMember, ConfluentReader
 from worker.stream.clients.confluent.errors import translated
 from worker.stream.clients.confluent.producer import ConfluentProducer
-from worker.stream.clients.interface import TIMEOUT_SECONDS, TRANSACTION_SECONDS
-from worker.stream.clients.options import redact, refuse_reserved, unreachable
+from worker.stream.clients.interface import TIMEOUT_SECONDS
+from worker.stream.clients.options import (
+    redact,
+    refuse_reserved,
+    transaction_timeout_ms,
+    unreachable,
+)
 
 
 class ConfluentClient:
@@ -93,13 +98,12 @@ class ConfluentClient:
             "partitioner": "murmur2_random",
             "batch.size": batch_bytes,
             "message.max.bytes": message_bytes,
-            "message.timeout.ms": TRANSACTION_SECONDS * 1000,
             "queue.buffering.max.messages": 0,  # The worker bounds what it sends between flushes.
             "retry.backoff.ms": 10,
         }
         if transactional_id:
             config["transactional.id"] = transactional_id
-            config["transaction.timeout.ms"] = TRANSACTION_SECONDS * 1000
+            config["transaction.timeout.ms"] = transaction_timeout_ms(self._settings)
         return ConfluentProducer(self._config(config))
 
     def close(self) -> None:

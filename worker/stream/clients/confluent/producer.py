@@ -11,7 +11,7 @@ from worker.stream.clients.confluent.consumers import as_topic_partitions
 from worker.stream.clients.confluent.errors import translate, translated
 from worker.stream.clients.interface import (
     TIMEOUT_SECONDS,
-    TRANSACTION_SECONDS,
+    WRITE_SECONDS,
     Committed,
     Membership,
     Outgoing,
@@ -33,7 +33,7 @@ class ConfluentProducer:
         with translated("start a transactional producer (see kafka.delivery)"):
             self._producer = Producer(config | reports)
             if "transactional.id" in config:
-                self._producer.init_transactions(TRANSACTION_SECONDS)
+                self._producer.init_transactions(WRITE_SECONDS)
 
     def send(self, messages: Iterable[Outgoing]) -> None:
         produce: Any = self._producer.produce
@@ -49,7 +49,7 @@ class ConfluentProducer:
 
     def flush(self) -> None:
         with translated("write"):
-            undelivered = self._producer.flush(TRANSACTION_SECONDS)
+            undelivered = self._producer.flush(WRITE_SECONDS)
         if self._failures:
             raise self._failures[0]
         if undelivered:

@@ -16,11 +16,16 @@ from kafka.errors import InvalidPartitionsError, KafkaError, TopicAlreadyExistsE
 from worker.config import KafkaSettings
 from worker.config.schema import TlsSettings
 from worker.errors import FatalError, Unavailable, UserError
-from worker.stream.clients.interface import TIMEOUT_SECONDS, TRANSACTION_SECONDS
+from worker.stream.clients.interface import TIMEOUT_SECONDS, WRITE_SECONDS
 from worker.stream.clients.kafka_python.consumers import KafkaPythonMember, KafkaPythonReader
 from worker.stream.clients.kafka_python.errors import bounded
 from worker.stream.clients.kafka_python.producer import KafkaPythonProducer
-from worker.stream.clients.options import redact, refuse_reserved, unreachable
+from worker.stream.clients.options import (
+    redact,
+    refuse_reserved,
+    transaction_timeout_ms,
+    unreachable,
+)
 
 
 class KafkaPythonClient:
@@ -93,8 +98,8 @@ class KafkaPythonClient:
     ) -> KafkaPythonProducer:
         config = {
             "transactional_id": transactional_id,
-            "transaction_timeout_ms": TRANSACTION_SECONDS * 1000,
-            "max_block_ms": TRANSACTION_SECONDS * 1000,
+            "transaction_timeout_ms": transaction_timeout_ms(self._settings),
+            "max_block_ms": WRITE_SECONDS * 1000,
             "batch_size": batch_bytes,
             "max_request_size": message_bytes,
             "linger_ms": 20,

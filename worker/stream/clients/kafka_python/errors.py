@@ -9,7 +9,7 @@ from typing import TypeVar
 from kafka.errors import AuthorizationError, FencedInstanceIdError, KafkaError
 
 from worker.errors import FatalError, Unavailable
-from worker.stream.clients.interface import TRANSACTION_SECONDS
+from worker.stream.clients.interface import WRITE_SECONDS
 from worker.stream.clients.options import not_allowed
 
 T = TypeVar("T")
@@ -33,7 +33,7 @@ def translated(doing: str) -> Iterator[None]:
         raise translate(error, doing) from None
 
 
-def bounded(doing: str, call: Callable[[], T], seconds: float = TRANSACTION_SECONDS) -> T:
+def bounded(doing: str, call: Callable[[], T], seconds: float = WRITE_SECONDS) -> T:
     """Make a call that has no timeout of its own. The thread is abandoned if it hangs."""
     outcome: Future[T] = Future()
 

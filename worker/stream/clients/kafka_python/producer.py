@@ -9,7 +9,7 @@ from kafka.errors import KafkaError, MessageSizeTooLargeError
 
 from worker.errors import FatalError, Unavailable
 from worker.stream.clients.interface import (
-    TRANSACTION_SECONDS,
+    WRITE_SECONDS,
     Committed,
     Membership,
     Outgoing,
@@ -43,7 +43,7 @@ class KafkaPythonProducer:
 
     def flush(self) -> None:
         with translated("write"):
-            self._producer.flush(TRANSACTION_SECONDS)
+            self._producer.flush(WRITE_SECONDS)
         self._check_deliveries()
         if not all(sent.is_done for _, sent in self._unchecked):
             raise Unavailable("the broker did not acknowledge all messages in time")
