@@ -1,0 +1,51 @@
+"""The constants of the method. Counts are in rows; deviations are standard deviations."""
+
+# The model
+LAGS = 2  # A row is predicted from this many before it...
+MAX_LAGGED_FEATURES = 64  # ...unless the model is wider than this.
+RIDGE = 0.01
+VARIANCE_FLOOR = 0.01  # Added to each component's variance before dividing by it...
+FLOOR_SHARE_OF_NOISE = 0.25  # ...or this share of the median variance, for very clean signals.
+CONSTANT_MOVE = 30.0  # Deviations that any move of a constant feature counts as.
+
+# Evidence
+SURPRISE_CLIP = 12.0  # Deviations; one wild feature must not outshout all others.
+SMOOTHING = 0.2
+EVIDENCE_PERCENTILE = 99.0
+FAR_OUT = 4.0  # Root mean square deviation of a row that is unusual, however well predicted.
+FAR_OUT_CLIP = 20.0
+FAR_OUT_TRUSTED_AT = 2000  # A younger window has not seen the usual range, so the bar is higher.
+SPIKE = 2.0  # A row is a spike if it alerts and scores this many times the limit.
+SPIKE_SMOOTHING = 0.02
+SPIKE_RATE = 0.05  # More spikes a row than this are unusual.
+
+# Incidents
+OPEN_AT = 2.0  # Accumulated logarithm of the evidence, at sensitivity 1...
+ALLOWANCE = 0.1  # ...less this much a row.
+CALM_TO_CLOSE = 10
+RELAPSE_WITHIN = 500  # An incident this soon after the last needs a longer calm to close...
+RELAPSE_FACTOR = 4  # ...by this factor each time...
+MAX_CALM_TO_CLOSE = 320  # ...up to this.
+SPIKY_HOLD_FACTOR = 3.0  # Recurring spikes are no new normal, so they are held longer.
+
+# Learning
+BLOCKS = 5  # The window advances by dropping the oldest of this many.
+QUARANTINE = 32  # The newest rows wait, in case they turn out to begin an incident.
+CHUNK = 334  # At most this many rows wait to be added to the window in one go.
+YOUNG_ROWS = 800  # Up to here, raw rows are kept and each refit starts from them.
+YOUNG_GROWTH = 2.0  # A young window is refitted when it has grown by this factor.
+FOLDS = 4
+ADOPTED_ROWS = 1000  # At most this many of a held incident's last rows are adopted.
+WILD_SURPRISE = 100.0  # A row with a feature this many deviations off is not learned...
+WILD_SCORE = 100.0  # ...nor one that scores this many times the limit.
+WILD_RANGES = 20.0  # Before there is a model: this many 10%-to-90% ranges outside that range.
+
+# Missing values
+MIN_PRESENT_SHARE = 0.25  # Of a model's features, for a row to be scored...
+MAX_MISSING = 256  # ...and no more than this missing, as the cost grows with the cube.
+FILLING_PASSES = 3
+MIN_VALUES = 20  # A feature needs this many values to be modelled.
+MISFITS_TO_RELEARN = 50  # Rows with new features, or too few old ones, that restart the window.
+MISFIT_DECAY = 0.1
+LONG_ABSENCE = 30  # After this, the stand-in for a missing value is too stale to predict from.
+DEAD_AFTER = 100

@@ -1,0 +1,153 @@
+"""The rolling window: a ring of blocks, each holding the moments and top scores of its rows.
+
+A block is one row of numbers:
+
+counts    how many rows, and how many of each score, it has taken in
+origin    its first row; sums are taken about it, so a large offset costs no precision
+products  the upper triangle of Y'Y, where a row of Y is 1, then a stacked row less the origin
+tails     the largest values of each score: enough for the exact percentile of the whole window
+"""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+
+from worker.detect import layout as at
+from worker.detect import tuning
+from worker.detect.layout import Integers
+from worker.detect.pca import MAX_VALUE, Moments
+from worker.detect.verdicts import Floats
+
+ROWS, SCORE_COUNTS, ORIGIN = 0, 1, 1 + at.SCORES
+
+
+class Shape:
+    """Where things are in the blocks of one kind of window."""
+
+    def __init__(self, width: int, lags: int, tails: tuple[int, ...]) -> None:
+        self.width, self.lags, self.tails = width, lags, tails
+        self.stacked = width * (lags + 1)
+        side = self.stacked + 1
+        self.origin = slice(ORIGIN, ORIGIN + self.stacked)
+        self.products = slice(self.origin.stop, self.origin.stop + side * (side + 1) // 2)
+        ends = np.cumsum([self.products.stop, *tails]).tolist()
+        self.tail = [slice(*ends[score : score + 2]) for score in range(at.SCORES)]
+        self.size: int = ends[-1]
+
+
+shape_of = lru_cache(maxsize=256)(Shape)
+
+
+def tail_length(rows: int, percentile: float) -> int:
+    return math.ceil(rows * (1 - percentile / 100)) + 2
+
+
+class Window:
+    def __init__(self, shape: Shape, blocks: Floats | None = None, newest: int = 0) -> None:
+        self.shape = shape
+        self.blocks = np.zeros((tuning.BLOCKS, shape.size)) if blocks is None else blocks
+        self.newest = newest
+
+    @property
+    def rows(self) -> int:
+        return int(sum(self.blocks[:, ROWS].tolist()))
+
+    @property
+    def newest_rows(self) -> int:
+        return int(self.blocks[self.newest, ROWS])
+
+    def start_block(self) -> None:
+        """Begin a new block in the place of the oldest."""
+        self.newest = (self.newest + 1) % len(self.blocks)
+        self.blocks[self.newest] = 0
+
+    def trim(self, most: int) -> None:
+        """Drop old blocks until no more than `most` rows remain, or only the newest block."""
+        for age in range(1, len(self.blocks)):
+            if self.rows <= most:
+                return
+            self.blocks[(self.newest + age) % len(self.blocks)] = 0
+
+    def add_rows(self, rows: Floats) -> None:
+        """Add consecutive rows. The first `lags` serve as history only; a row with NaN is a gap."""
+        shape, block = self.shape, self.blocks[self.newest]
+        width, lags = shape.width, shape.lags
+        stacked = np.empty((shape.stacked + 1, max(len(rows) - lags, 0)))
+        stacked[0] = 1
+        for lag in range(lags + 1):
+            past = rows[lags - lag : lags - lag + stacked.shape[1]]
+            stacked[1 + lag * width : 1 + (lag + 1) * width] = past.T
+        if not np.abs(rows).max(initial=0) <= MAX_VALUE:
+            stacked = stacked[:, (np.abs(stacked) <= MAX_VALUE).all(axis=0)]
+        if not stacked.shape[1]:
+            return
+        if not block[ROWS]:
+            block[shape.origin] = stacked[1:, 0]
+        stacked[1:] -= block[shape.origin, None]
+        block[ROWS] += stacked.shape[1]
+        block[shape.products] += (stacked @ stacked.T).take(_triangle(len(stacked))[0])
+
+    def add_scores(self, scores: Floats, block: int | None = None) -> None:
+        """Add (rows, SCORES) scores, NaN where there is none, to the newest block or another."""
+        target = self.blocks[self.newest if block is None else block]
+        for score, place in enumerate(self.shape.tail):
+            values = scores[:, score]
+            values = values[values >= 0]
+            target[SCORE_COUNTS + score] += len(values)
+            merged = np.concatenate((target[place], values))
+            merged.sort()
+            target[place] = merged[len(values) :]
+
+    def forget_scores(self, score: int) -> None:
+        self.blocks[:, SCORE_COUNTS + score] = 0
+        self.blocks[:, self.shape.tail[score]] = 0
+
+    def percentile(self, score: int, percentile: float) -> float | None:
+        """By linear interpolation, as numpy's; None without any scores."""
+        count = sum(self.blocks[:, SCORE_COUNTS + score].tolist())
+        if not count:
+            return None
+        falling = np.sort(self.blocks[:, self.shape.tail[score]], axis=None)[::-1]
+        rank = min((count - 1) * (1 - percentile / 100), len(falling) - 2)
+        above, below = falling[int(rank) : int(rank) + 2].tolist()
+        return float(above + (below - above) * (rank % 1))
+
+    def reshaped(self, shape: Shape) -> "Window":
+        """The same window with tails of other lengths."""
+        window = Window(shape, newest=self.newest)
+        window.blocks[:, : shape.products.stop] = self.blocks[:, : shape.products.stop]
+        for old, new in zip(self.shape.tail, shape.tail, strict=True):
+            kept = min(old.stop - old.start, new.stop - new.start)
+            window.blocks[:, new.stop - kept : new.stop] = self.blocks[
+                :, old.stop - kept : old.stop
+            ]
+        return window
+
+
+def merge(shape: Shape, blocks: Floats) -> Moments:
+    """The moments of all stacked rows in these blocks."""
+    used = blocks[:, ROWS] > 0
+    blocks = blocks if used.all() else blocks[used]
+    counts, side = blocks[:, ROWS], shape.stacked + 1
+    total = int(counts.sum())
+    if total < 2:
+        raise np.linalg.LinAlgError("too few rows")
+    products, origins = blocks[:, shape.products], blocks[:, shape.origin]
+    offsets = products[:, 1:side] / counts[:, None]  # Of each block's mean from its origin.
+    means = origins - origins[0] + offsets
+    mean = counts @ means / total
+    means -= mean
+    scatter = products.sum(axis=0).take(_triangle(side)[1])
+    scatter += (means.T * counts) @ means - (offsets.T * counts) @ offsets
+    scatter /= total - 1
+    return Moments(total, origins[0] + mean, scatter)
+
+
+@lru_cache(maxsize=8)
+def _triangle(side: int) -> tuple[Integers, Integers]:
+    """Indices that pack a symmetric matrix, and that unpack all but its first row and column."""
+    rows, columns = np.triu_indices(side)
+    unpack = np.empty((side, side), np.int64)
+    unpack[rows, columns] = unpack[columns, rows] = np.arange(len(rows))
+    return rows * side + columns, unpack[1:, 1:].copy()
