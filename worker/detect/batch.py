@@ -20,7 +20,8 @@ def make_rules(model: ModelSettings, incidents: IncidentSettings) -> Table:
     rules["open_at"] = tuning.OPEN_AT / incidents.sensitivity
     rules["hold"] = hold
     rules["keep_from"] = hold - min(tuning.ADOPTED_ROWS, model.window)
-    rules["spike_rate"] = tuning.SPIKE_RATE
+    rules["spike_rate"] = max(tuning.SPIKE_RATE, 3 * (1 - model.percentile / 100))
+    rules["strain_decay"] = tuning.STRAIN_DECAY + 1 - model.percentile / 100
     return rules
 
 

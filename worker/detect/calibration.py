@@ -32,6 +32,7 @@ def replay(model: Model, rows: Floats, rules: Table) -> tuple[Floats, Floats]:
     cell["columns"], cell["last_seen"] = address(columns), address(last_seen)
     cell["resident"], cell["learning"] = 1, at.YOUNG
     cell["capacity"], cell["due"] = count, count + 1
+    cell["early_from"] = count + 1
     cell["threshold"], cell["far_out"], cell["level"] = np.inf, np.inf, usual_level(width)
     replaying = rules.copy()
     replaying["replay"] = 1

@@ -225,7 +225,7 @@ class Detector:
             elif task == at.MAKE_ROOM:
                 self._entity(slot).make_room(self._roster.cells[slot])
                 start = row
-            elif task in (at.LEARN, at.RELEARN):
+            elif task in (at.LEARN, at.REFIT, at.RELEARN):
                 self._learn(slot, task, events)
             else:
                 self._turn_incident(row, slot, task, events)
@@ -253,7 +253,7 @@ class Detector:
         entity, cell = self._entity(slot), self._roster.cells[slot]
         if task == at.RELEARN:
             entity.start_over(cell)
-        elif entity.learn(cell):
+        elif entity.learn(cell) or task == at.REFIT:
             self._refit(entity.refit, cell, events)
 
     def _turn_incident(self, row: int, slot: int, task: int, events: _Events) -> None:

@@ -21,6 +21,7 @@ from worker.detect.verdicts import Blame, Floats
 from worker.detect.window import Shape, Window, merge, shape_of, tail_length
 
 LEAST_LIMIT = float(np.log(2))  # A score of 1 is one feature off by one deviation: never unusual.
+NEVER = 2**62
 NO_COLUMNS = np.zeros(0, np.int64)
 
 
@@ -125,7 +126,7 @@ class Entity:
     def end_incident(self, cell: Record, *, adopting: bool = False) -> None:
         if not adopting:
             cell["stored"] = cell["held_from"]
-        cell["open"] = cell["run_up"] = cell["suspicion"] = cell["spike_rate"] = 0
+        cell["open"] = cell["run_up"] = cell["suspicion"] = cell["spike_rate"] = cell["strain"] = 0
         cell["level"] = min(
             cell["level"], calibration.usual_level(len(self.columns)), cell["limit"]
         )
@@ -146,7 +147,7 @@ class Entity:
     def start_over(self, cell: Record) -> None:
         """Begin a new window. Any present model goes on scoring until that gives one."""
         cell["learning"], cell["stored"], cell["held_from"], cell["misfits"] = at.YOUNG, 0, 0, 0
-        cell["due"] = self.recipe.settings.warm_up
+        cell["due"], cell["early_from"] = self.recipe.settings.warm_up, NEVER
         self.window = None
 
     def learn(self, cell: Record) -> bool:
@@ -159,6 +160,7 @@ class Entity:
         return bool(cell["until_refit"] <= 0)
 
     def refit(self, cell: Record) -> None:
+        cell["strain"], cell["early_from"] = 0, NEVER
         if self.window is None:
             self._refit_young(cell)
             return
@@ -172,6 +174,7 @@ class Entity:
         if self.window is not None and stop > start:
             held = calibration.learnable(self._rows(start, stop))
             calibration.blank_wild_rows(held)
+            self._follow_step(cell, held)
             fit = partial(self.recipe.fit, self.columns)
             shape, rules = self.window.shape, self.recipe.rules
             scored = calibration.cross_validate(held, shape, fit, rules, self.window)[1]
@@ -179,6 +182,20 @@ class Entity:
             self.pending[start:stop, -at.SCORES :] = scored[:, shape.width :]
             self._absorb(cell, stop)
         self.refit(cell)
+
+    def _follow_step(self, cell: Record, held: Floats) -> None:
+        """If only the levels have changed, move the window to them.
+
+        A window with both levels in it would take any further step for ordinary variation.
+        """
+        assert self.window is not None and self.model is not None
+        counts = np.count_nonzero(~np.isnan(held), axis=0)
+        step = np.nansum(held - self.model[at.MEAN], axis=0) / np.maximum(counts, 1)
+        model = Model(self.model, int(cell["lags"]), int(cell["components"]), 0.0, 1.0, 0.0)
+        levels = calibration.replay(model, held - step, self.recipe.rules)[0][:, -1]
+        if np.mean(levels <= cell["limit"]) >= tuning.STEP_FIT:
+            self.window.move(step)
+            self.pending[: cell["held_from"], self.columns] += step
 
     def follow_settings(self, cell: Record) -> None:
         """After loading: the window's length or the percentile may have changed."""
@@ -227,7 +244,7 @@ class Entity:
         if stored > max(2 * grown_up, settings.warm_up, settings.window // 2):
             self._drop(cell, 0, stored - grown_up)  # Only if fits keep failing.
             stored = grown_up
-        cell["due"] = stored + max(step, 1)
+        cell["due"] = max(min(stored + step, grown_up), stored + self.recipe.quarantine + 1)
         stop = stored - self.recipe.quarantine
         start = max(stop - settings.window, 0)
         rows = calibration.learnable(self.pending[start:stop, : -at.SCORES])
@@ -244,6 +261,7 @@ class Entity:
             self.window, cell["learning"], cell["misfits"] = window, at.MATURE, 0
             window.start_block()
             self._plan_refit(cell)
+            window.trim(window.rows - 1)  # No model vetted the first rows, so they go first.
 
     def _cross_validate(
         self, rows: Floats, columns: Integers, tails_for: int = 0
@@ -288,8 +306,11 @@ class Entity:
             self._resize(cell, usual)
 
     def _install(self, cell: Record, model: Model, columns: Integers, window: Window) -> None:
-        error = window.percentile(at.ERROR_SCORE, self.recipe.settings.percentile)
-        level = window.percentile(at.LEVEL_SCORE, tuning.EVIDENCE_PERCENTILE)
+        growing = window.rows < self.recipe.settings.window / 2
+        # Scores from a much younger model are too high.
+        enough = max(window.rows * 0.4, tuning.YOUNG_ROWS) if growing else np.inf
+        error = window.percentile(at.ERROR_SCORE, self.recipe.settings.percentile, enough)
+        level = window.percentile(at.LEVEL_SCORE, tuning.EVIDENCE_PERCENTILE, enough)
         usual = calibration.usual_level(len(columns))
         limit = max(usual + 2 if level is None else level, LEAST_LIMIT)
         if self._carry_track(model, columns):
@@ -303,6 +324,12 @@ class Entity:
         threshold = model.error_unit * (1.0 if error is None else error)
         cell["threshold"], cell["limit"] = max(threshold, model.least_threshold), limit
         cell["far_out"] = (tuning.FAR_OUT * max(tuning.FAR_OUT_TRUSTED_AT / window.rows, 1)) ** 2
+        youth = max(
+            np.log(min(tuning.TRUSTED_AT, self.recipe.settings.window / 2) / window.rows), 0
+        )
+        cell["allowance"] = tuning.ALLOWANCE + tuning.YOUNG_ALLOWANCE * youth
+        if growing and window.rows < tuning.EARLY_REFIT_UNTIL:
+            cell["early_from"] = cell["rows"] + 1 + tuning.EARLY_REFIT_GROWTH * window.rows
         cell["trained"] = 1
 
     def _carry_track(self, model: Model, columns: Integers) -> bool:

@@ -15,11 +15,10 @@ def update_level(cell: Record, score: float, alert: bool) -> bool:
     """Take in a row's surprise. Returns whether that is too wild to learn from."""
     logarithm = math.log(1.0 + score)
     cell.level += tuning.SMOOTHING * (logarithm - cell.level)
-    spike = alert and logarithm > cell.limit + math.log(tuning.SPIKE)
-    begins = 1.0 if spike and not cell.spiking else 0.0
+    begins = alert and not cell.spiking and logarithm > cell.limit + math.log(tuning.SPIKE)
     # The tiny term keeps a decaying rate out of the slow, subnormal range of floats.
     cell.spike_rate += tuning.SPIKE_SMOOTHING * (begins - cell.spike_rate) + 1e-30
-    cell.spiking = spike
+    cell.spiking = cell.spiking + 1 if begins or (cell.spiking and logarithm > cell.limit) else 0
     wild: bool = logarithm > cell.limit + math.log(tuning.WILD_SCORE)
     return wild
 
@@ -39,7 +38,9 @@ def advance(cell: Record, rules: Record) -> int:
         return _watch(cell, rules)
     cell.peak = max(cell.peak, cell.evidence)
     cell.calm = cell.calm + 1 if cell.evidence <= 1.0 else 0
-    cell.held += 1 / tuning.SPIKY_HOLD_FACTOR if cell.spike_rate > rules.spike_rate else 1.0
+    # A spike echoes for as long as it is among the rows predicted from.
+    spiky = cell.spike_rate > rules.spike_rate and cell.spiking <= cell.lags + 1
+    cell.held += tuning.SPIKY_HOLD if spiky else 1.0
     if cell.calm >= cell.calm_to_close:
         return at.RECOVERED
     # An incident that is calming down is left to recover.
@@ -55,7 +56,7 @@ def _watch(cell: Record, rules: Record) -> int:
         return at.DONE
     cell.peak = max(cell.peak, cell.evidence) if cell.run_up else cell.evidence
     cell.run_up += 1
-    cell.suspicion = max(cell.suspicion + math.log(cell.evidence) - tuning.ALLOWANCE, 0.0)
+    cell.suspicion = max(cell.suspicion + math.log(cell.evidence) - cell.allowance, 0.0)
     if cell.suspicion <= rules.open_at:
         return at.DONE
     relapse = cell.closed_at > 0 and cell.rows - cell.closed_at <= tuning.RELAPSE_WITHIN

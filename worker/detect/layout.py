@@ -33,9 +33,10 @@ SAVED_FIELDS = [
     ("error_unit", "<f8"),     # Errors are remembered as multiples of this.
     ("limit", "<f8"),          # For the level.
     ("far_out", "<f8"),        # For a row's mean squared deviation.
+    ("allowance", "<f8"),      # For the logarithm of its evidence.
     ("level", "<f8"),          # The smoothed logarithm of the rows' scores.
     ("spike_rate", "<f8"),
-    ("spiking", "<i8"),        # The latest row was a spike.
+    ("spiking", "<i8"),        # Rows since the present spike began; 0 outside one.
     ("primed", "<i8"),         # Rows of usable history, up to `lags`.
     ("evidence", "<f8"),
     ("error_ratio", "<f8"),
@@ -52,6 +53,8 @@ SAVED_FIELDS = [
     ("held_from", "<i8"),      # ...of which those from here on belong to the open incident.
     ("due", "<i8"),            # Pending rows at which to learn.
     ("until_refit", "<i8"),
+    ("early_from", "<i8"),     # Its row count from which strain may bring a refit forward.
+    ("strain", "<f8"),
     ("misfits", "<f8"),
     ("dead", "<i8"),           # Features missing for long.
 ]
@@ -70,6 +73,7 @@ RULES = np.dtype([
     ("hold", "<f8"),
     ("keep_from", "<f8"),      # Rows later in the hold than this are kept for adoption.
     ("spike_rate", "<f8"),
+    ("strain_decay", "<f8"),
     ("replay", "<i8"),         # Only score and fill in stored rows, gaps included.
     ("first_row", "<i8"),      # The partition's row count at the start of the batch.
     ("time", "<f8"),
@@ -81,7 +85,7 @@ FROZEN, YOUNG, MATURE = range(3)
 STANDARDIZED, EUCLIDEAN, SQUARED, WEIGHTED = range(4)  # In the order of settings.Measure.
 
 # Why the loop hands back to Python: before it takes a row, or after.
-DONE, ADMIT, MAKE_ROOM, LEARN, RELEARN, OPENED, RECOVERED, REBASELINED = range(8)
+DONE, ADMIT, MAKE_ROOM, LEARN, REFIT, RELEARN, OPENED, RECOVERED, REBASELINED = range(9)
 
 # Rows of a model: these vectors, then the matrices that `matrix_rows` places.
 MEAN, DEVIATION, CAP, SLACK, GAIN, INTERCEPT, SURPRISE_DEVIATION, VARIANCES, VECTORS = range(9)

@@ -53,6 +53,8 @@ def _wants_rows(cell: Record, rules: Record) -> bool:
 def _next_task(cell: Record) -> int:
     if cell.open or cell.learning == at.FROZEN:
         return at.DONE
+    if cell.strain >= tuning.STRAIN and cell.rows >= cell.early_from:
+        return at.REFIT
     if cell.stored >= cell.due:
         return at.LEARN
     if cell.learning == at.MATURE and cell.misfits >= tuning.MISFITS_TO_RELEARN:
@@ -157,6 +159,7 @@ def score_rows(
         distance = scoring.distance_from_mean(work, width)
         cell.evidence = incidents.weigh_evidence(cell, rules, distance)
         task = at.DONE if rules.replay else incidents.advance(cell, rules)
+        cell.strain = max(cell.strain + (alert or cell.evidence > 1) - rules.strain_decay, 0.0)
         if cell.run_up:
             fresh = cell.run_up == 1 and (task == at.OPENED or not cell.open)
             incidents.add_blame(cell, model, track, work, fresh, distance > cell.far_out)

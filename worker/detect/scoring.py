@@ -11,7 +11,7 @@ from worker.detect.pca import MAX_VALUE
 from worker.detect.verdicts import Floats
 
 step(matrix_rows)
-MAX_STAND_IN = 6.0  # Deviations. A long run of stand-ins must not wander off.
+MAX_STAND_IN = 5.0  # Times the row's other deviations: a long run of them must not wander off.
 
 
 @step
@@ -119,13 +119,14 @@ def _draw_stand_ins(
     for i in range(len(missing)):
         noise[i] = _coin(cell.rows * 1024 + i)
     solve_back(factor, len(missing))
+    for j in missing:
+        work[at.Z, j] = 0.0
+    bound = MAX_STAND_IN * math.sqrt(1 + distance_from_mean(work, cell.width))
     for i in range(len(missing)):
         j = missing[i]
-        likely = work[at.PREDICTED, j] + work[at.CLIPPED, j]
-        constant = model[at.CAP, j] == tuning.CONSTANT_MOVE
-        work[at.Z, j] = (
-            0.0 if constant else min(max(likely + noise[i], -MAX_STAND_IN), MAX_STAND_IN)
-        )
+        if model[at.CAP, j] != tuning.CONSTANT_MOVE:
+            draw = work[at.PREDICTED, j] + work[at.CLIPPED, j] + noise[i]
+            work[at.Z, j] = min(max(draw, -bound), bound)
         work[at.SURPRISE, j] = 0.0
 
 

@@ -14,27 +14,34 @@ SMOOTHING = 0.2
 EVIDENCE_PERCENTILE = 99.0
 FAR_OUT = 4.0  # Root mean square deviation of a row that is unusual, however well predicted.
 FAR_OUT_CLIP = 20.0
-FAR_OUT_TRUSTED_AT = 2000  # A younger window has not seen the usual range, so the bar is higher.
-SPIKE = 2.0  # A row is a spike if it alerts and scores this many times the limit.
+FAR_OUT_TRUSTED_AT = 1000  # A younger window has not seen the usual range, so the bar is higher.
+SPIKE = 1.5  # A spike begins with a row that alerts and scores this many times the limit.
 SPIKE_SMOOTHING = 0.02
-SPIKE_RATE = 0.05  # More spikes a row than this are unusual.
+SPIKE_RATE = 0.07  # More spikes a row than this are unusual.
 
 # Incidents
 OPEN_AT = 2.0  # Accumulated logarithm of the evidence, at sensitivity 1...
 ALLOWANCE = 0.1  # ...less this much a row.
+TRUSTED_AT = 500  # A window with fewer rows allows more: normal may be wider than it has seen.
+YOUNG_ALLOWANCE = 1.5
 CALM_TO_CLOSE = 10
 RELAPSE_WITHIN = 500  # An incident this soon after the last needs a longer calm to close...
 RELAPSE_FACTOR = 4  # ...by this factor each time...
 MAX_CALM_TO_CLOSE = 320  # ...up to this.
-SPIKY_HOLD_FACTOR = 3.0  # Recurring spikes are no new normal, so they are held longer.
+SPIKY_HOLD = 1 / 3  # Recurring spikes are no new normal, so their rows count less to the hold.
 
 # Learning
 BLOCKS = 5  # The window advances by dropping the oldest of this many.
-QUARANTINE = 32  # The newest rows wait, in case they turn out to begin an incident.
+QUARANTINE = 16  # The newest rows wait, in case they turn out to begin an incident.
 CHUNK = 334  # At most this many rows wait to be added to the window in one go.
 YOUNG_ROWS = 800  # Up to here, raw rows are kept and each refit starts from them.
 YOUNG_GROWTH = 2.0  # A young window is refitted when it has grown by this factor.
 FOLDS = 4
+STRAIN = 5  # Unusual rows, beyond their usual rate, that bring a refit forward...
+STRAIN_DECAY = 0.05
+EARLY_REFIT_GROWTH = 0.04  # ...once the window can grow by this share...
+EARLY_REFIT_UNTIL = 2000  # ...while it has fewer rows than this.
+STEP_FIT = 0.8  # Held rows are a plain step if, moved back, this share of them is ordinary.
 ADOPTED_ROWS = 1000  # At most this many of a held incident's last rows are adopted.
 WILD_SURPRISE = 100.0  # A row with a feature this many deviations off is not learned...
 WILD_SCORE = 100.0  # ...nor one that scores this many times the limit.

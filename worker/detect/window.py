@@ -29,7 +29,7 @@ class Shape:
         self.width, self.lags, self.tails = width, lags, tails
         self.stacked = width * (lags + 1)
         side = self.stacked + 1
-        self.origin = slice(ORIGIN, ORIGIN + self.stacked)
+        self.origin = slice(ORIGIN, ORIGIN + width)
         self.products = slice(self.origin.stop, self.origin.stop + side * (side + 1) // 2)
         ends = np.cumsum([self.products.stop, *tails]).tolist()
         self.tail = [slice(*ends[score : score + 2]) for score in range(at.SCORES)]
@@ -72,21 +72,25 @@ class Window:
     def add_rows(self, rows: Floats) -> None:
         """Add consecutive rows. The first `lags` serve as history only; a row with NaN is a gap."""
         shape, block = self.shape, self.blocks[self.newest]
-        width, lags = shape.width, shape.lags
-        stacked = np.empty((shape.stacked + 1, max(len(rows) - lags, 0)))
-        stacked[0] = 1
-        for lag in range(lags + 1):
-            past = rows[lags - lag : lags - lag + stacked.shape[1]]
-            stacked[1 + lag * width : 1 + (lag + 1) * width] = past.T
-        if not np.abs(rows).max(initial=0) <= MAX_VALUE:
-            stacked = stacked[:, (np.abs(stacked) <= MAX_VALUE).all(axis=0)]
-        if not stacked.shape[1]:
+        count, usable = len(rows) - shape.lags, None
+        if count <= 0:
             return
+        if not -MAX_VALUE <= rows.min() <= rows.max() <= MAX_VALUE:
+            whole = (np.abs(rows) <= MAX_VALUE).all(axis=1)
+            usable = np.flatnonzero(
+                np.convolve(whole, np.ones(shape.lags + 1), "valid") > shape.lags
+            )
+            if not len(usable):
+                return
         if not block[ROWS]:
-            block[shape.origin] = stacked[1:, 0]
-        stacked[1:] -= block[shape.origin, None]
-        block[ROWS] += stacked.shape[1]
-        block[shape.products] += (stacked @ stacked.T).take(_triangle(len(stacked))[0])
+            block[shape.origin] = rows[0 if usable is None else usable[0]]
+        shifted = rows - block[shape.origin]
+        past = [shifted[shape.lags - lag :][:count] for lag in range(shape.lags + 1)]
+        stacked = np.concatenate([np.ones((count, 1)), *past], axis=1)
+        if usable is not None:
+            stacked = stacked[usable]
+        block[ROWS] += len(stacked)
+        block[shape.products] += (stacked.T @ stacked).take(_triangle(shape.stacked + 1)[0])
 
     def add_scores(self, scores: Floats, block: int | None = None) -> None:
         """Add (rows, SCORES) scores, NaN where there is none, to the newest block or another."""
@@ -99,16 +103,25 @@ class Window:
             merged.sort()
             target[place] = merged[len(values) :]
 
+    def move(self, step: Floats) -> None:
+        """As if every row so far had been greater by `step`."""
+        self.blocks[:, self.shape.origin] += step
+
     def forget_scores(self, score: int) -> None:
         self.blocks[:, SCORE_COUNTS + score] = 0
         self.blocks[:, self.shape.tail[score]] = 0
 
-    def percentile(self, score: int, percentile: float) -> float | None:
-        """By linear interpolation, as numpy's; None without any scores."""
-        count = sum(self.blocks[:, SCORE_COUNTS + score].tolist())
+    def percentile(self, score: int, percentile: float, enough: float = math.inf) -> float | None:
+        """Over the newest blocks that hold `enough` scores, interpolated; None without any."""
+        counts = self.blocks[:, SCORE_COUNTS + score].tolist()
+        count, used = 0.0, []
+        for age in range(len(counts)):
+            if count < enough:
+                used.append(self.newest - age)
+                count += counts[self.newest - age]
         if not count:
             return None
-        falling = np.sort(self.blocks[:, self.shape.tail[score]], axis=None)[::-1]
+        falling = np.sort(self.blocks[used, self.shape.tail[score]], axis=None)[::-1]
         rank = min((count - 1) * (1 - percentile / 100), len(falling) - 2)
         above, below = falling[int(rank) : int(rank) + 2].tolist()
         return float(above + (below - above) * (rank % 1))
@@ -133,7 +146,8 @@ def merge(shape: Shape, blocks: Floats) -> Moments:
     total = int(counts.sum())
     if total < 2:
         raise np.linalg.LinAlgError("too few rows")
-    products, origins = blocks[:, shape.products], blocks[:, shape.origin]
+    products = blocks[:, shape.products]
+    origins = np.concatenate([blocks[:, shape.origin]] * (shape.lags + 1), axis=1)
     offsets = products[:, 1:side] / counts[:, None]  # Of each block's mean from its origin.
     means = origins - origins[0] + offsets
     mean = counts @ means / total
