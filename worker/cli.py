@@ -81,6 +81,9 @@ def _add_backtest_options(parser: argparse.ArgumentParser) -> None:
     add("--scores", type=Path, metavar="OUT.csv", help="write one line for each row")
     add("--events", type=Path, metavar="OUT.jsonl", help="write the alert and incident messages")
     add("--report", type=Path, metavar="OUT.html", help="write plots, in one page")
+    add("--encoding", default="utf-8", metavar="NAME", help="of text files; default: utf-8")
+    add("--decimal", choices=(".", ","), metavar="MARK", help="a table's decimal mark: . or ,")
+    add("--time-format", metavar="FORMAT", help="of a table's times, such as %%d/%%m/%%Y %%H:%%M")
 
 
 def _positive(text: str) -> float:

@@ -1,0 +1,1 @@
+"""The detector over files, or over a topic's history."""

@@ -1,0 +1,1 @@
+"""One self-contained page: would I have been paged, and why?"""
