@@ -19,6 +19,7 @@ def lines(capsys):
     for logger, (level, handlers) in zip(loggers, saved, strict=True):
         logger.setLevel(level)
         logger.handlers = handlers
+        logger.propagate = True
 
 
 def test_a_name_cannot_forge_a_line_or_drive_the_terminal(lines):
