@@ -1,39 +1,104 @@
 """Settings that say how records become rows."""
 
-from typing import Literal
+from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
 
-from pydantic import Field, SecretStr
+from pydantic import BeforeValidator, Field, FilePath, SecretStr, field_validator, model_validator
 
 from worker.section import Section
 
+KEY = "@key"
+
+
+def _as_list(value: object) -> object:
+    return [value] if isinstance(value, str) else [] if value is None else value
+
+
+FieldPath = Annotated[str, Field(min_length=1)]
+FieldPaths = Annotated[list[FieldPath], BeforeValidator(_as_list)]
+Scalar = str | int | float | bool | None
+
 
 class PivotSettings(Section):
-    name: str
-    value: str
-    interval_seconds: float = Field(gt=0)
+    # Without name and value, records are joined as they are: each holds some of the features.
+    name: FieldPath | None = None
+    value: FieldPaths = []  # Where the number is, or an object of numbers.
+    labels: FieldPaths = []  # Their values extend the name, to tell its series apart.
+    interval_seconds: float = Field(ge=1e-6, le=1e9)
+
+    @model_validator(mode="after")
+    def _name_with_value(self) -> Self:
+        if (self.name is None) != (not self.value):
+            raise ValueError("name and value go together")
+        if self.labels and self.name is None:
+            raise ValueError("labels need name and value")
+        return self
 
 
 class InputSettings(Section):
     topic: str = "metrics"
     format: Literal["json", "influx", "avro"] = "json"
     start: Literal["earliest", "latest", "warm"] = "earliest"
-    features: list[str] = []
-    exclude: list[str] = []
-    entity: str | None = None
-    time: str | None = None
-    counters: list[str] = []
-    where: dict[str, str | int | float | bool | None] = {}
+    features: FieldPaths = []
+    exclude: FieldPaths = []
+    entity: FieldPath | None = None
+    time: FieldPath | None = None
+    counters: FieldPaths = []
+    where: dict[str, Scalar | list[Scalar]] = {}  # A list means any of its values.
     pivot: PivotSettings | None = None
+    snapshots: bool = False  # Whether to score the old rows of a Debezium snapshot.
 
 
 class RegistrySettings(Section):
-    url: str | None = None
+    url: str | None = Field(default=None, repr=False)  # May hold a password. Commas part several.
     username: str | None = None
     password: SecretStr | None = None
+    ca_file: FilePath | None = None
+    certificate_file: FilePath | None = None  # For mutual TLS.
+    key_file: FilePath | None = None
+    key_password: SecretStr | None = None
+
+    @field_validator("url")
+    @classmethod
+    def _web_addresses(cls, urls: str | None) -> str | None:
+        if urls is not None and not all(map(_is_web_address, urls.split(","))):
+            raise ValueError("expected http(s)://host:port, with any password percent-encoded")
+        return urls
+
+    @model_validator(mode="after")
+    def _in_pairs(self) -> Self:
+        if (self.username is None) != (self.password is None):
+            raise ValueError("username and password go together")
+        if self.username is not None and "@" in (self.url or ""):
+            raise ValueError("give the password in url or beside it, not both")
+        if (self.certificate_file is None) != (self.key_file is None):
+            raise ValueError("certificate_file and key_file go together")
+        return self
+
+    @property
+    def hosts(self) -> str:
+        """The part of the address that is safe to show."""
+        urls = (self.url or "").split(",")
+        return ",".join(urlsplit(url.strip()).netloc.rpartition("@")[2] for url in urls)
+
+
+def _is_web_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url.strip())
+        is_whole = bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+    # An @ beyond the host means that a password was cut in two, and would be shown as the host.
+    is_cut = url.count("@") != parts.netloc.count("@")
+    return parts.scheme in ("http", "https") and is_whole and not is_cut
 
 
 class LimitSettings(Section):
     message_bytes: int = Field(default=4 * 2**20, gt=0)
-    nesting: int = Field(default=32, gt=0)
+    nesting: int = Field(default=32, gt=0, le=128)
     features: int = Field(default=2000, gt=0)
     id_length: int = Field(default=256, gt=0)
+    # For each partition: entities whose counters and partial pivot rows are remembered.
+    tracked_entities: int = Field(default=50_000, ge=2)
+    # For each partition: records held back while patterns find their features.
+    discovery_bytes: int = Field(default=64 * 2**20, gt=0)

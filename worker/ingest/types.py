@@ -1,12 +1,17 @@
 """What goes into the row builder and what comes out."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 Integers = NDArray[np.int64]
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+Column = NDArray[Any] | Sequence[Any]
+Document = dict[str, Any]
 Headers = list[tuple[str, bytes | None]]
 
 
@@ -38,6 +43,20 @@ class Records:
         )
 
 
+@dataclass(frozen=True)
+class Table:
+    """Decoded fields by path, with a line for each document. A record may hold several."""
+
+    owners: Integers  # For each line, the position of its record in the batch. Ascending.
+    columns: Mapping[str, Column]
+
+    def __len__(self) -> int:
+        return len(self.owners)
+
+    def column(self, path: str) -> Column:
+        return self.columns[path] if path in self.columns else [None] * len(self)
+
+
 NO_TIME = np.iinfo(np.int64).min
 
 
@@ -56,16 +75,42 @@ class Rows:
         return len(self.offsets)
 
 
+Code = Literal[
+    "too_large",
+    "too_deep",
+    "too_many_features",
+    "invalid_json",
+    "invalid_influx",
+    "invalid_avro",
+    "unknown_schema",
+    "not_an_object",
+    "no_entity",
+    "id_too_long",
+    "no_time",
+    "no_features",
+    "not_a_number",
+]
+
+
 @dataclass(frozen=True)
 class Rejection:
     """A record that cannot be read."""
 
     offset: int
-    code: str  # One of a few fixed words, fit for a metric label.
+    code: Code
     reason: str  # For a person. Bounded in length.
     key: bytes | None
     value: bytes | None
     headers: Headers
+
+
+@dataclass(frozen=True)
+class Senders:
+    """The entities that a batch spoke of, whether or not it gave rows for them."""
+
+    entities: Sequence[str]
+    positions: Integers  # Of each one's record in the batch.
+    many_partitions: bool  # Whether the topic is known to have more than one.
 
 
 @dataclass(frozen=True)
@@ -77,3 +122,5 @@ class Ingested:
     skipped: dict[str, int]  # By outcome, such as "tombstone" or "filtered".
     rejections: list[Rejection]
     notices: list[str]  # Likely mistakes, for the log. Each is given once.
+    fragments: int = 0  # Pivot rows dropped because too much of them was missing.
+    senders: Senders | None = None  # None when the partition itself is the entity.

@@ -1,0 +1,176 @@
+"""The fast way from JSON to columns: a decoder made for the shape that the records have.
+
+It accepts only keys that it has been shown, and only shapes that need no interpreting. The rest
+take the general way, so what it has learned changes the speed and never the result.
+"""
+
+import math
+import struct
+from collections.abc import Iterator, Sequence
+from itertools import starmap
+from operator import itemgetter
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from worker.ingest.envelopes import may_be_envelope
+from worker.ingest.paths import DECIMAL_KEYS, Wanted
+from worker.ingest.types import Column, Document, Table
+
+_SCALAR: Any = str | int | float | bool | None
+_MOST_FIELDS = 10_000
+_LONGEST_PAUSE = 20_000
+_PROBE = 32
+
+Tree = dict[str, Any]  # Each key leads to a tree, to `list`, or to None for a plain value.
+
+
+class _Unfit(Exception):
+    """The shape needs the general way."""
+
+
+class _Node:
+    """The decoder's type for one object, and how to take columns from its instances."""
+
+    def __init__(self, tree: Tree, prefix: str, wanted: Wanted, taken: set[str]) -> None:
+        if tree.keys() >= DECIMAL_KEYS or len(taken) > _MOST_FIELDS:
+            raise _Unfit
+        self._numbers: dict[int, str] = {}
+        self._texts: dict[int, str] = {}
+        self._children: dict[int, _Node] = {}
+        fields = [
+            (f"f{index}", *self._field(index, prefix + key, branch, wanted, taken))
+            for index, (key, branch) in enumerate(tree.items())
+        ]
+        names = {f"f{index}": key for index, key in enumerate(tree)}
+        self.type = msgspec.defstruct(
+            "Shape", fields, rename=names, forbid_unknown_fields=True, frozen=True, gc=False
+        )
+        # "?" packs anything at all, which is cheaper than picking the numbers out first.
+        layout = "".join("d" if index in self._numbers else "?" for index in range(len(tree)))
+        self._layout = struct.Struct(f"{layout}0d")
+        self._places = _places(layout)
+
+    def _field(
+        self, index: int, path: str, branch: Any, wanted: Wanted, taken: set[str]
+    ) -> tuple[Any, Any]:
+        is_wanted, is_parent = path in wanted.paths, wanted.lies_below(path)
+        if is_wanted and path in taken:
+            raise _Unfit
+        taken.add(path)
+        if branch is list:
+            if is_wanted or is_parent or path == "metrics":
+                raise _Unfit
+            return list[_SCALAR] | None, None
+        if branch is not None:
+            if is_wanted and not is_parent:
+                raise _Unfit
+            child = _Node(branch, f"{path}.", wanted, taken)
+            if not is_parent:
+                return child.type | None, None
+            self._children[index] = child
+            return child.type, child.type()
+        if path in wanted.as_text:
+            self._texts[index] = path
+        elif is_wanted:
+            self._numbers[index] = path
+            return _SCALAR, math.nan
+        return _SCALAR, None
+
+    def columns(self, objects: list[Any]) -> Iterator[tuple[str, Column]]:
+        lines = list(map(msgspec.structs.astuple, objects))
+        for index, path in self._texts.items():
+            yield path, list(map(itemgetter(index), lines))
+        for index, child in self._children.items():
+            yield from child.columns(list(map(itemgetter(index), lines)))
+        if self._numbers:
+            yield from zip(self._numbers.values(), self._number_columns(lines), strict=True)
+
+    def _number_columns(self, lines: list[tuple[Any, ...]]) -> list[Column]:
+        try:
+            packed = b"".join(starmap(self._layout.pack, lines))
+        except struct.error:  # A null or a string somewhere.
+            return [list(map(itemgetter(index), lines)) for index in self._numbers]
+        return list(np.frombuffer(packed).reshape(len(lines), -1).T[self._places])
+
+
+def _places(layout: str) -> list[int]:
+    """Where each double of a layout lies, counted in doubles: struct aligns them."""
+    places, size = [], 0
+    for code in layout:
+        if code == "d":
+            places.append(-(-size // 8))
+        size = 8 * places[-1] + 8 if code == "d" else size + 1
+    return places
+
+
+class Shape:
+    def __init__(self, wanted: Wanted) -> None:
+        self._wanted = wanted
+        self._tree: Tree = {}
+        self._root: _Node | None = None
+        self._pause = self._misses = 0
+
+    def decode(self, values: Sequence[bytes | None]) -> tuple[Table | None, Sequence[int]]:
+        """The records that fit, and the positions of those that do not."""
+        if self._root is None:
+            return None, range(len(values))
+        objects: list[Any] = []
+        misses: list[int] = []
+        decoded = map(self._decode, values)
+        while (position := len(objects) + len(misses)) < len(values):
+            try:
+                objects.extend(decoded)
+            except (ValueError, TypeError):
+                misses.append(len(objects) + len(misses))
+                if len(misses) > _PROBE + len(objects):  # Trying costs more than it saves.
+                    misses += range(misses[-1] + 1, len(values))
+        if not objects:
+            return None, misses
+        owners = np.delete(np.arange(position), misses) if misses else np.arange(position)
+        return Table(owners, dict(self._root.columns(objects))), misses
+
+    def learn(self, documents: list[Document]) -> None:
+        """Takes in messages that did not fit; ever more rarely, in case their keys never settle."""
+        self._misses += len(documents)
+        if not documents or self._misses < self._pause:
+            return
+        self._misses, self._pause = 0, min(2 * self._pause + 1, _LONGEST_PAUSE)
+        sample = documents[:: -(-len(documents) // _PROBE)]
+        # If old and new shapes cannot be had together, the newest alone may do.
+        for tree, examples in ((self._tree, sample), ({}, sample[-1:])):
+            try:
+                for document in examples:
+                    tree = _merged(tree, document)
+                self._adopt(tree)
+                return
+            except (_Unfit, ValueError):  # msgspec refuses some characters in keys.
+                continue
+
+    def _adopt(self, tree: Tree) -> None:
+        if may_be_envelope(tree):
+            raise _Unfit
+        self._root, self._tree = _Node(tree, "", self._wanted, set()), tree
+        self._decode: Any = msgspec.json.Decoder(self._root.type).decode
+
+
+def _merged(tree: Tree, document: Document) -> Tree:
+    """Keeps the producer's order of keys, as msgspec looks for each just after the last."""
+    if len(document) > _MOST_FIELDS:
+        raise _Unfit
+    followers: dict[str | None, list[str]] = {}
+    known = None
+    for key in document:
+        if key in tree:
+            known = key
+        else:
+            followers.setdefault(known, []).append(key)
+    keys = followers.get(None, []) + [k for old in tree for k in (old, *followers.get(old, ()))]
+    return {key: _branch(tree.get(key), document.get(key)) for key in keys}
+
+
+def _branch(known: Any, value: Any) -> Any:
+    if type(value) is dict:
+        return _merged(known if type(known) is dict else {}, value)
+    return list if type(value) is list else known
