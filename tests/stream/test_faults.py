@@ -1,0 +1,129 @@
+"""Whatever befalls workers, a read_committed reader sees the output of an undisturbed run."""
+
+import random
+import signal
+import time
+
+import pytest
+
+from tests.kafka_tools import wait_for
+from tests.stream.feeder import feeding
+from tests.stream.fleet import fleet
+
+OFTEN = "state.input_ratio=0.2"  # So that many commits carry a checkpoint.
+
+# Each commit flushes twice: after chunks and output, and after progress.
+COMMIT_STEPS = ["begin,2", "_send_chunks,2", "flush,3", "flush,4", "add_offsets,2", "commit,2"]
+
+
+def test_sigkill_at_each_step_of_a_commit_and_a_restore(new_job):
+    job = new_job()
+    with feeding(job, hosts=8):
+        for step in [*COMMIT_STEPS, "absorb,1"]:
+            assert job.start(OFTEN, strike=f"SIGKILL,{step}").await_exit() == -signal.SIGKILL
+        rarely = "state.input_ratio=1000"
+        for step in ["settle,10", "_replay,1"]:
+            assert job.start(rarely, strike=f"SIGKILL,{step}").await_exit() == -signal.SIGKILL
+    job.run()
+    job.assert_exactly_once()
+
+
+def test_without_transactions_nothing_is_lost_and_duplicates_are_identical(new_job):
+    job = new_job()
+    plain = "kafka.delivery=at_least_once"
+    with feeding(job, hosts=8):
+        for step in ["_send_chunks,3", "flush,5", "flush,6", "commit_offsets,3"]:
+            worker = job.start(plain, OFTEN, strike=f"SIGKILL,{step}")
+            assert worker.await_exit() == -signal.SIGKILL
+    job.run(plain)
+    assert job.published().keys() == job.undisturbed().keys()
+
+
+@pytest.mark.parametrize("kills", [3, pytest.param(50, marks=pytest.mark.slow)])
+@pytest.mark.timeout(1800)
+def test_sigkill_at_random(new_job, kills):
+    chance = random.Random(kills)
+    job = new_job()
+    with feeding(job, hosts=8):
+        for _ in range(kills):
+            worker = job.start(f"state.input_ratio={chance.choice([0.1, 1, 5])}")
+            worker.await_log("assigned")
+            time.sleep(chance.uniform(0, 2))
+            worker.kill()
+    job.run()
+    job.assert_exactly_once()
+
+
+@pytest.mark.parametrize("step", ["_score,20", "flush,6"])
+def test_a_zombie_publishes_nothing(new_job, step):
+    job = new_job()
+    with feeding(job, hosts=8):
+        zombie = job.start(OFTEN, strike=f"SIGSTOP,{step}")
+        zombie.await_log("struck")
+        job.start(OFTEN).await_log("scoring from")
+        job.await_caught_up()
+        zombie.process.send_signal(signal.SIGCONT)
+        zombie.await_log("(?s)struck.*scoring from")
+    job.await_caught_up()
+    job.assert_exactly_once()
+
+
+def test_a_zombie_without_transactions_cannot_damage_the_state(new_job):
+    job = new_job()
+    plain = ("kafka.delivery=at_least_once", OFTEN)
+    with feeding(job, hosts=8):
+        zombie = job.start(*plain, strike="SIGSTOP,_send_chunks,4")
+        zombie.await_log("struck")
+        successor = job.start(*plain)
+        successor.await_log("scoring from")
+        job.await_caught_up()
+        successor.stop()
+        zombie.process.send_signal(signal.SIGCONT)
+        zombie.await_log("(?s)struck.*scoring from")
+    job.await_caught_up()
+    assert job.published().keys() == job.undisturbed().keys()
+
+
+def test_one_to_four_to_two_workers_with_one_joining_during_a_restore(new_job):
+    job = new_job(partitions=8)
+    with feeding(job, hosts=24):
+        first = job.start(OFTEN)
+        wait_for(lambda: first.log.count("scoring from") == 8, "all partitions")
+        job.await_caught_up()
+        restoring = job.start("kafka.session_timeout_seconds=60", strike="SIGSTOP,absorb,1")
+        restoring.await_log("struck")
+        others = [job.start(OFTEN), job.start()]
+        for worker in others:
+            worker.await_log("reading topic")
+        time.sleep(1)
+        restoring.process.send_signal(signal.SIGCONT)
+        for worker in [restoring, *others]:
+            worker.await_log("scoring from")
+        first.stop()
+        others[0].kill()
+    job.await_caught_up()
+    job.assert_exactly_once()
+
+
+def test_a_restore_after_compaction(new_job):
+    job = new_job(partitions=1)
+    eager = {"cleanup.policy": "compact", "segment.ms": "100", "delete.retention.ms": "100"}
+    eager["min.cleanable.dirty.ratio"] = "0.01"
+    job.kafka.create_topic(name=job.state_topic, config=eager)
+    with feeding(job, hosts=8):
+        worker = job.start(OFTEN)
+        worker.await_log("firing")
+        wait_for(lambda: job.kafka.read(job.state_topic)[0].offset() > 20, "compaction")
+        worker.kill()
+    job.run()
+    job.assert_exactly_once()
+
+
+def test_a_storm_in_which_every_message_alerts(new_job):
+    job = new_job()
+    job.send(fleet(hosts=40, rows=1500, faults=[(500, 1500)]))
+    never = "incidents.hold=never"
+    assert job.start(never, strike="SIGKILL,flush,3").await_exit() == -signal.SIGKILL
+    job.run(never)
+    assert len(job.read("alerts")) > 0.95 * 40 * 1000
+    job.assert_exactly_once(never)
