@@ -10,8 +10,9 @@ COPY worker worker
 COPY deploy/entrypoint /app/bin/entrypoint
 RUN pip --python /app/bin/python install --no-deps .
 # Compiles the detector now, so that a container need not. -P keeps /src off Python's path.
-RUN NUMBA_CACHE_DIR=/app/numba /app/bin/python -P -m worker.demo.precompile \
-    && chmod -R a+rX /app/numba
+RUN NUMBA_CPU_NAME=generic NUMBA_CACHE_DIR=/app/numba /app/bin/python -P -m worker.demo.precompile \
+    && chmod -R a+rX /app/numba \
+    && chmod 755 /app/bin/entrypoint
 
 FROM python:3.11-slim
 COPY --from=build /app /app

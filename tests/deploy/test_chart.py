@@ -5,7 +5,7 @@ import re
 import pytest
 import yaml
 
-from tests.deploy.programs import CHART, DASHBOARD, DEPLOY, attempt, run
+from tests.deploy.programs import CHART, DASHBOARD, DEPLOY, ROOT, attempt, run
 from worker.config import load_settings
 
 FROM_FILE = ["--set-file", f"config={DEPLOY / 'compose/worker.yaml'}"]
@@ -54,6 +54,12 @@ def full():
 
 def test_the_chart_lints():
     run("helm", "lint", "--strict", CHART, *FROM_FILE)
+
+
+def test_the_documented_command_renders():
+    [command] = re.findall(r"helm install ([^`]*)", (ROOT / "docs/deploy.md").read_text())
+    release = run("helm", "template", *command.replace("\\", "").split(), cwd=ROOT)
+    assert "kind: PrometheusRule" in release
 
 
 def test_built_in_kinds_match_the_kubernetes_schemas(full, tmp_path):

@@ -42,6 +42,14 @@ def test_the_docs_list_exactly_the_metrics_that_the_worker_exports():
     assert set(listed) == {name for name in names if not name.startswith("process_")}
 
 
+def test_the_docs_explain_every_outcome():
+    [records] = (
+        Metrics(Settings()).registry.restricted_registry(["anomaly_worker_records_total"]).collect()
+    )
+    explained = re.findall(r"\*\*(\w+)\*\*", (ROOT / "docs/metrics.md").read_text())
+    assert set(explained) == {sample.labels["outcome"] for sample in records.samples}
+
+
 def test_the_dashboard_is_what_the_sdk_builds():
     built = runpy.run_path(str(DEPLOY / "build_dashboard.py"))["build"]()
     assert DASHBOARD.read_text() == built, "run deploy/build_dashboard.py"

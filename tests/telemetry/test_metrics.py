@@ -49,6 +49,7 @@ def get(url, path):
 def test_known_series_start_at_zero():
     metrics = Metrics(settings())
     assert scrape(metrics, "records_total")["rejected"] == 0
+    assert scrape(metrics, "rejections_total")["invalid_json"] == 0
     assert scrape(metrics, "rows_total")["overflow"] == 0
     assert scrape(metrics, "refits_total") == {"ok": 0, "failed": 0}
     assert scrape(metrics, "incidents_total") == {"": 0}

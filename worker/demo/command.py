@@ -99,7 +99,7 @@ class _Demo:
         client = stack.enter_context(closing(connect(settings.kafka)))
         faults = takewhile(
             lambda fault: fault.ticks.start + _SHORTEST_FAULT_TICKS <= ticks,
-            fleet.faults(first=5, length=35, every=60),
+            fleet.faults(first=2, length=35, every=60),
         )
         self.feed = stack.enter_context(closing(Feed(client, _INPUT, faults)))
         self.feed.send_history()

@@ -6,11 +6,7 @@ from worker.detect import Detector
 
 
 def precompile() -> None:
-    rows = np.random.default_rng(0).standard_normal((1000, 3))
-    rows[600:700] += 100
-    detector = Detector(["a", "b", "c"])
-    detector.process(rows)
-    detector.overview(1)
+    Detector(["a", "b"]).process(np.eye(2))
 
 
 if __name__ == "__main__":

@@ -129,7 +129,7 @@ def _bar(evidence: float) -> Text:
 def _describe(message: Alert | Incident) -> str:
     if isinstance(message, Alert):
         time, kind = message.time, "alert"
-        detail = f"{message.error / message.threshold:.1f}x limit; {_main(message.features)}"
+        detail = f"{message.error / message.threshold:.1f}x threshold; {_main(message.features)}"
     elif message.status == "firing":
         time, kind = message.started, "incident"
         detail = f"firing; {_main(message.features)}"

@@ -7,11 +7,14 @@ import numpy as np
 from prometheus_client import CollectorRegistry, Counter
 
 from worker.detect.verdicts import Reason, RowStatus
+from worker.ingest.fates import Fate
+from worker.ingest.types import Code
 from worker.telemetry.gauges import NAMESPACE
 from worker.telemetry.histogram import BatchHistogram
 from worker.telemetry.status import Tally
 
-_OUTCOMES = ("accepted", "rejected", "tombstone", "filtered")
+_FATES = [fate.name.lower() for fate in Fate if fate != Fate.UNDECIDED]
+_OUTCOMES = [*_FATES, "rejected", "replayed"]
 
 
 class Counters:
@@ -33,7 +36,9 @@ class Counters:
 
         statuses = [status.name.lower() for status in RowStatus]
         self._records = labelled("records", "Records consumed, by outcome.", "outcome", _OUTCOMES)
-        self._rejections = labelled("rejections", "Rejected records, by reason.", "reason", ())
+        self._rejections = labelled(
+            "rejections", "Rejected records, by reason.", "reason", get_args(Code)
+        )
         self._rows = labelled("rows", "Rows given to the detector, by status.", "status", statuses)
         self._alerts = plain("alerts", "Rows whose error exceeded the threshold.")
         self._opened = plain("incidents", "Incidents opened.")

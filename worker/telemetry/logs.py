@@ -22,11 +22,11 @@ def configure(settings: LogSettings) -> None:
     logging.basicConfig(level=max(level, logging.WARNING), handlers=[handler], force=True)
     logging.captureWarnings(True)
     logging.getLogger("worker").setLevel(level)
-    # kafka-python logs every retry as an error, and at its own debug level whole requests,
-    # credentials included. The worker reports an outage itself.
-    logging.getLogger("kafka").setLevel(
-        logging.INFO if level == logging.DEBUG else logging.CRITICAL + 1
-    )
+    # kafka-python logs every retry as an error; the worker reports an outage itself.
+    kafka = logging.getLogger("kafka")
+    kafka.setLevel(logging.WARNING)  # Its debug lines hold whole requests, credentials included.
+    kafka.propagate = level == logging.DEBUG
+    kafka.addHandler(logging.NullHandler())
 
 
 def printable(text: str) -> str:
