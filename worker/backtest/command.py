@@ -27,7 +27,9 @@ def main(options: argparse.Namespace) -> None:
     except OSError as error:
         raise UserError(f"cannot write the output: {error.strerror}") from None
     is_taken = any(map(outputs.is_standard_output, paths.values()))
-    print(summary, file=sys.stderr if is_taken else sys.stdout)
+    screen = sys.stderr if is_taken else sys.stdout
+    encoding = screen.encoding or "utf-8"
+    print(summary.encode(encoding, "backslashreplace").decode(encoding), file=screen)
 
 
 def _run(options: argparse.Namespace, settings: Settings, paths: dict[str, Path]) -> str:

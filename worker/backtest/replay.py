@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from worker.backtest.numbering import Numbering
 from worker.backtest.sweep import Sweep
-from worker.backtest.types import NONE, Episode, Judged, Lines, Result, Stream, Table
+from worker.backtest.types import NONE, NOT_SELECTED, Episode, Judged, Lines, Result, Stream, Table
 from worker.detect.verdicts import RowStatus
 from worker.errors import UserError
 from worker.ingest.types import Ingested, Integers, Records, Rows
@@ -72,7 +72,9 @@ class Replay:
             self._score(*self._numbering.settle(rest.rows))
         elif self._awaits_fit:
             self._fit()
-        self.result.stream.columns.update(self.pipeline.builder.left_out)
+        for name, reason in self.pipeline.builder.left_out.items():
+            if self.result.stream.columns.get(name, NOT_SELECTED) == NOT_SELECTED:
+                self.result.stream.columns[name] = reason
         return self.result
 
     @cached_property

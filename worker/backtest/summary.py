@@ -51,7 +51,7 @@ def worst(episodes: Iterable[Episode], count: int) -> list[Episode]:
 
 def course(episode: Episode) -> str:
     message = episode.message
-    since = f"{message.started}, " if message.started else ""
+    since = f"{message.started[:19].replace('T', ' ')} UTC, " if message.started else ""
     if episode.closing_row is None:
         return f"{since}from row {episode.first_row}, still open"
     return f"{since}rows {episode.first_row} to {episode.closing_row}, {message.reason}"

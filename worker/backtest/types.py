@@ -13,6 +13,7 @@ from worker.ingest.types import Integers
 from worker.pipeline import Scored
 
 NONE = -1  # In place of the number of an entity, an incident or a row.
+NOT_SELECTED = "left out by input.features or input.exclude"
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The scores file and the events file."""
 
 import re
+from functools import lru_cache
 from typing import BinaryIO
 
 import numpy as np
@@ -90,6 +91,7 @@ def _times(microseconds: Integers) -> pa.Array:
     return pc.binary_replace_slice(pc.binary_replace_slice(spaced, 10, 11, "T"), 23, 23, "Z")
 
 
+@lru_cache(maxsize=2**16)
 def _cell(text: str) -> str:
     text = _FORMULA.sub(r"\g<0>'", text)
     return '"' + text.replace('"', '""') + '"' if re.search('[,"\r\n]', text) else text

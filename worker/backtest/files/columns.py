@@ -8,7 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from worker.backtest.files.dates import is_date
-from worker.backtest.files.numbers import MISSING, DecimalMark, is_number, parse_numbers
+from worker.backtest.files.numbers import (
+    MISSING,
+    DecimalMark,
+    is_number,
+    parse_numbers,
+    plain_floats,
+)
 from worker.detect.verdicts import Floats
 
 _DISTINCT_SAMPLED = 200
@@ -49,6 +55,8 @@ def profile(name: str, cells: pa.Array, mark: DecimalMark = ".") -> Column:
         return Column(name, Kind.NUMBERS, to_floats(cells))
     if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
         return Column(name, Kind.DATES, cells)
+    if cells.null_count < len(cells) and plain_floats(cells) is not None:
+        return Column(name, Kind.NUMBERS, parse_numbers(cells, mark)[0])
     # Distinct values vote, so that a long run of "offline" does not outvote the readings.
     distinct = pc.unique(cells.drop_null())[:_DISTINCT_SAMPLED].to_pylist()
     filled = [cell.strip() for cell in distinct if cell.strip().lower() not in MISSING]

@@ -4,12 +4,15 @@ import re
 from collections.abc import Sequence
 from itertools import product
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from worker.detect.verdicts import Floats
 from worker.errors import UserError
 
 ISO = "ISO 8601"
+_DAY_NUMBER_OF_1970 = 25_569
 _INSTANT = pa.timestamp("us")
 _DAY = re.compile(
     r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.](\d\d?|[a-z]{3,9})[-/.](\d\d){1,2}"
@@ -96,6 +99,16 @@ def parse_dates(cells: pa.Array, formats: Sequence[str]) -> pa.Array:
             parsed = pc.strptime(whole, spelling, "us", error_is_null=True)
             instants = pc.coalesce(instants, parsed.cast(_INSTANT))
     return pc.add(instants, fraction.cast(pa.duration("us")))
+
+
+def are_day_numbers(name: str, numbers: Floats) -> bool:
+    """Whether a column holds a spreadsheet's dates, saved without their format."""
+    return "date" in name.lower() and bool(np.all((numbers > 20_000) & (numbers < 80_000)))
+
+
+def from_day_numbers(days: Floats) -> Floats:
+    """Seconds since 1970, to the millisecond."""
+    return np.round((days - _DAY_NUMBER_OF_1970) * 86_400, 3)
 
 
 def _iso(cells: pa.Array) -> pa.Array | None:

@@ -68,6 +68,8 @@ def _parse(lines: str, separator: str, names: list[str]) -> tuple[pa.Table, dict
     def set_aside(row: csv.InvalidRow) -> str:
         is_empty = _FENCE.fullmatch(row.text.replace(separator, ""))
         reason = f"has {row.actual_columns} cells, not {row.expected_columns}"
+        if breaks := row.text.count("\n"):
+            reason += f", and a quote that runs over {breaks + 1} lines"
         ragged[row.number - 1] = None if is_empty else reason
         return "skip"
 

@@ -5,7 +5,7 @@ import io
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
 
 from worker.backtest.files.dates import is_date
 from worker.backtest.files.numbers import MISSING, is_number
@@ -40,17 +40,27 @@ def find_layout(head: str) -> Layout:
     full = [line for line in lines if len(line.cells) == width]
     typed = _typed_columns(full, width)
     first = next((line for line in full if _is_data(line, typed)), None)
-    above = lines[: lines.index(first)] if first else full[:1]
-    header = _header(above, typed, width)
+    above = lines[: lines.index(first)] if first else lines[: lines.index(full[0]) + 1]
+    filled = max(_filled_width(line) for line in full if line not in above) if first else 0
+    # The header may lack a separator that the data has at its end, or have one too many.
+    fitting = [line for line in above if len(line.cells) >= filled and _filled_width(line) <= width]
+    header = _header(fitting, typed)
     if header is None:
-        assert first is not None
-        return _without_header(separator, above, first)
+        return _without_header(separator, above if first else [], first or full[0])
+    return _with_header(separator, above, header, typed, width)
+
+
+def _with_header(
+    separator: str, above: list[_Line], header: _Line, typed: list[int], width: int
+) -> Layout:
     notes = []
-    if titles := lines.index(header):
-        notes.append(f"The header is on line {header.number}; {titles} above it were not read.")
+    if above.index(header):
+        notes.append(f"The header is on line {header.number}; what is above it was not read.")
+    if not any(map(_is_word, header.cells)):
+        notes.append(f"Line {header.number} was taken for the numbers of the columns, not data.")
     last = header
     for line in above[above.index(header) + 1 :][:1]:
-        if _is_units(line):
+        if _is_units(line, typed):
             last = line
             notes.append(f"Line {line.number} was taken for units, not data.")
     return Layout(separator, _names(header, width), last.number, notes)
@@ -71,7 +81,7 @@ def _separator(sample: list[str]) -> str:
             lines = _split(sample, separator)
             if 2 * sum(len(line.cells) > 1 for line in lines) > len(lines):
                 return separator
-    last = sample[-1].split(" ")
+    last = "".join(sample[-1:]).split(" ")
     return " " if len(last) > 1 and all(is_number(cell.strip()) for cell in last) else ","
 
 
@@ -110,11 +120,17 @@ def _is_data(line: _Line, typed: list[int]) -> bool:
     return 2 * filled > len(cells) and any(map(_is_value, cells)) and not any(map(_is_word, cells))
 
 
-def _header(above: list[_Line], typed: list[int], width: int) -> _Line | None:
+def _filled_width(line: _Line) -> int:
+    return max(place for place, cell in enumerate(line.cells, 1) if cell)
+
+
+def _header(lines: list[_Line], typed: list[int]) -> _Line | None:
     """The line with the most names, so neither a title nor a row of group names."""
-    fitting = [line for line in above if width - 1 <= len(line.cells) and any(line.cells[:width])]
-    fitting = [line for line in fitting if not any(line.cells[width:])]
-    named = [line for line in fitting if _names_a_column(line, typed)]
+    named = [line for line in lines if _names_a_column(line, typed)]
+    for line, following in reversed(list(pairwise(named))):
+        if following.number > line.number + 1 and not any(map(_is_value, following.cells)):
+            named = named[named.index(following) :]  # An empty line ends a title.
+            break
     return max(named, key=lambda line: len(set(filter(_is_word, line.cells))), default=None)
 
 
@@ -123,13 +139,14 @@ def _names_a_column(line: _Line, typed: list[int]) -> bool:
     return not typed or any(map(_is_word, cells)) or line.cells[-1] == str(len(line.cells) - 1)
 
 
-def _is_units(line: _Line) -> bool:
-    blank = MISSING - {"-"}
-    return not any(map(_is_value, line.cells)) and not blank >= {c.lower() for c in line.cells[1:]}
+def _is_units(line: _Line, typed: list[int]) -> bool:
+    cells = [cell for column, cell in enumerate(line.cells) if column in typed]
+    has_unit = any(cell == "-" or _is_word(cell) for cell in cells)
+    return has_unit and not any(map(_is_value, line.cells))
 
 
 def _names(header: _Line, width: int) -> list[str]:
-    names = [*header.cells, ""][:width]
+    names = (header.cells + [""] * width)[:width]
     for name, count in Counter(filter(None, names)).items():
         if count > 1:
             raise UserError(f"the header on line {header.number} has {count} columns named {name}")

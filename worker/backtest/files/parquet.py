@@ -43,6 +43,6 @@ def _plain(table: pa.Table, stream: Stream) -> pa.Table:
             continue
         try:
             columns[name] = cells.cast(pa.string())
-        except pa.ArrowNotImplementedError:
+        except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
             stream.columns[name] = f"holds {kind}"
     return pa.table(columns)

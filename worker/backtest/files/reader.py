@@ -71,7 +71,7 @@ def _read_text(
 
 def _record_format(name: str, head: str) -> Literal["json", "influx"] | None:
     lines = [line for line in head[: 2**20].splitlines()[:20] if line.strip() and line[0] != "#"]
-    if "\0" in head[:100]:
+    if head[:100].count("\0") > len(head[:100]) / 4:
         raise UserError("is not UTF-8 text. If it is UTF-16, add --encoding utf-16")
     suffixes = {suffix.lower() for suffix in Path(name).suffixes[-2:]}
     if lines and _JSON.match(lines[0]):

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, repeat
 from typing import Literal
 
 import numpy as np
@@ -23,15 +23,17 @@ from worker.ingest.selection import Selection
 from worker.ingest.types import Records
 
 Format = Literal["json", "influx"]
-_RECORDS_SAMPLED = 2000
+_RECORDS_SAMPLED = 1000
+_FRAME = {b"", b"[", b"]"}
+_COMMENT_MARKS = frozenset(b"#/`")
 
 
 def read_records(
     stream: Stream, text: Text, head: str, form: Format, label: str | None
 ) -> tuple[Stream, Iterator[Records]]:
-    batches = _batches(chain([head], iter(text.block, "")), form)
+    batches = _batches(chain([head], iter(text.block, "")))
     first = next(batches)
-    if len(first) > 1 and (first.values[0] or b"").strip() in (b"[", b"{", b"[{"):
+    if len(first) > 1 and first.values[0] in (b"{", b"[{"):
         raise UserError("is JSON, not JSON Lines. Put each record on one line, as jq -c does")
     stream = stream.with_input(format=form)
     given = stream.settings.input
@@ -48,12 +50,12 @@ def read_records(
     return stream, chain([first], batches)
 
 
-def _batches(blocks: Iterator[str], form: Format) -> Iterator[Records]:
+def _batches(blocks: Iterator[str]) -> Iterator[Records]:
     offset = 0
-    not_records = (b"```", b"#") if form == "influx" else (b"```",)
     for block in blocks:
-        lines = map(bytes.strip, block.encode(errors="surrogateescape").split(b"\n"))
-        kept = [line for line in lines if line and not line.startswith(not_records)]
+        split = block.encode(errors="surrogateescape").split(b"\n")
+        lines = map(bytes.strip, split, repeat(b" \t,"))  # Commas part the lines of a JSON array.
+        kept = [line for line in lines if line not in _FRAME and line[0] not in _COMMENT_MARKS]
         offsets = np.arange(offset, offset + len(kept))
         yield Records(offsets, [None] * len(kept), kept, np.full(len(kept), -1))
         offset += len(kept)

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from worker.backtest.files.columns import Column, Kind
-from worker.backtest.types import Stream
+from worker.backtest.types import NOT_SELECTED, Stream
 from worker.errors import UserError
 from worker.ingest.paths import is_pattern
 from worker.ingest.settings import KEY, InputSettings
@@ -23,7 +23,10 @@ _TIME_WORDS = {*_TIME_NAMES, "t", "at", "unix", "unixtime"}
 _ENTITY_NAME = re.compile(
     r"(entity|host|device|asset|machine|server|instance|node|sensor|pump)_?(?P<id>id)?(name)?"
 )
-_INDEX_NAME = re.compile(r"column1|unnamed_0|index|idx|id|row|row_?(id|number)|seq|sequence|no|")
+_INDEX_NAME = re.compile(
+    r"column1|unnamed_0|index|index_level_0|idx|id|row|row_?(id|number)|seq|sequence|no|"
+)
+_LABEL_NAME = re.compile(r"(is_?)?(label|anomaly|outlier|fault|changepoint)s?", re.IGNORECASE)
 _YEAR_2001 = 1e9  # In seconds; larger in any finer unit.
 
 
@@ -40,8 +43,9 @@ def assign_roles(stream: Stream, columns: Sequence[Column], label: str | None) -
     used = _uses(given.model_copy(update={"time": time, "entity": entity}), label)
     reasons = {column.name: used.get(column.name) or _unfit(column) for column in columns}
     features = given.features or (["*"] if given.pivot else _fit_ones(reasons))
-    unchosen = "left out by input.features or input.exclude"
-    stream.columns.update({name: reason or unchosen for name, reason in reasons.items()})
+    if not given.features:
+        stream.notes.extend(_label_notes([n for n in features if n not in given.exclude]))
+    stream.columns.update({name: reason or NOT_SELECTED for name, reason in reasons.items()})
     return stream.with_input(time=time, entity=entity, features=features)
 
 
@@ -133,6 +137,14 @@ def _entity_notes(entity: str | None, columns: Sequence[Column]) -> list[str]:
         for column in columns
         if column.kind == Kind.TEXT and 1 < _distinct(column) <= len(column.sample) / 2
     ][:3]
+
+
+def _label_notes(features: list[str]) -> list[str]:
+    return [
+        f"{name} is a feature. If it holds labels, give it to --labels or list it in input.exclude."
+        for name in features
+        if _LABEL_NAME.fullmatch(name)
+    ]
 
 
 def _unfit(column: Column) -> str | None:

@@ -9,16 +9,25 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from worker.backtest.files.columns import Kind, is_numeric, profile, to_floats
-from worker.backtest.files.dates import clock_beside, date_formats, parse_dates
+from worker.backtest.files.columns import Column, Kind, is_numeric, profile, to_floats
+from worker.backtest.files.dates import (
+    are_day_numbers,
+    clock_beside,
+    date_formats,
+    from_day_numbers,
+    parse_dates,
+)
 from worker.backtest.files.numbers import DecimalMark, decimal_mark, parse_numbers
 from worker.backtest.files.roles import HOLDS_TEXT, assign_roles, require_columns
 from worker.backtest.files.types import Block, Dialect
 from worker.backtest.types import Stream, Table
 from worker.errors import UserError
+from worker.ingest import values
 from worker.ingest.settings import InputSettings
 
-_CELLS_SAMPLED = 50
+_CELLS_SAMPLED = 10_000
+_COLUMNS_PER_FEATURE = 5
+_SECONDS_UNTIL_1973 = 1e8
 
 
 def read_table(
@@ -29,6 +38,8 @@ def read_table(
     if first is None or not len(first.table):
         ragged = [f"; row {at} {why}" for at, why in first.unreadable.items()] if first else []
         raise UserError("holds no data rows" + "".join(ragged[:1]))
+    if first.table.num_columns > (most := _COLUMNS_PER_FEATURE * stream.settings.limits.features):
+        raise UserError(f"has over {most:,} columns ({_COLUMNS_PER_FEATURE} times limits.features)")
     require_columns(stream.settings.input, label, first.table.column_names)
     if parts := clock_beside(first.table, stream.settings.input.time):
         stream.columns[parts[1]] = f"the time of day, joined to {parts[0]}"
@@ -59,15 +70,26 @@ class _Converter:
         self._unused_text = {name for name, why in stream.columns.items() if why == HOLDS_TEXT}
         self._unused_text -= self._numeric
         self._time_formats = [dialect.time_format] if dialect.time_format else []
+        self._has_day_numbers = False
         for column in columns:
-            is_spelled = column.kind == Kind.DATES and pa.types.is_string(column.sample.type)
-            if column.name == chosen.time and is_spelled and not self._time_formats:
-                self._time_formats = date_formats(column.name, column.sample)
+            if column.name == chosen.time and not self._time_formats:
+                self._study_time(column)
+
+    def _study_time(self, time: Column) -> None:
+        if time.kind == Kind.DATES and pa.types.is_string(time.sample.type):
+            self._time_formats = date_formats(time.name, time.sample)
+        elif time.kind == Kind.NUMBERS and are_day_numbers(time.name, time.numbers):
+            self._has_day_numbers = True
+            self.stream.notes.append(f"{time.name} was read as a spreadsheet's day numbers.")
+        elif time.kind == Kind.NUMBERS and np.all(time.numbers < _SECONDS_UNTIL_1973):
+            self.stream.notes.append(f"{time.name} was read as seconds since 1970.")
 
     def convert(self, block: Block) -> Table:
         if self._mark is None and self._separator != ",":
             self._mark = _find_mark(block.table, self._separator)
         columns = {name: self._array(name, cells) for name, cells in _columns(block.table)}
+        if self._has_day_numbers and (time := self.stream.settings.input.time):
+            columns[time] = from_day_numbers(values.numbers(columns[time])[0])
         for name in sorted(self._unused_text):
             self._watch_for_numbers(name, block)
         return Table(columns, block.offsets, block.unreadable)
@@ -131,5 +153,6 @@ def _numpy(cells: pa.Array) -> NDArray[np.generic]:
 def _find_mark(table: pa.Table, separator: str) -> DecimalMark | None:
     texts = [cells for _, cells in _columns(table) if pa.types.is_string(cells.type)]
     marked = [cells.filter(pc.match_substring(cells, mark)) for cells in texts for mark in ".,"]
-    sample = chain.from_iterable(cells[:_CELLS_SAMPLED].to_pylist() for cells in marked)
+    each = min(200, 1 + _CELLS_SAMPLED // max(1, len(texts)))
+    sample = chain.from_iterable(cells[:each].to_pylist() for cells in marked)
     return decimal_mark(map(str.strip, sample), separator)

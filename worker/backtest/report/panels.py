@@ -11,7 +11,7 @@ from worker.backtest.report.traces import Trace, excess
 from worker.backtest.types import Episode, Result
 from worker.events import Contribution, format_times
 
-_WIDE_POINTS, _NARROW_POINTS = 500, 140
+_WIDE_POINTS, _NARROW_POINTS, _RIBBON_POINTS = 500, 140, 45
 _WIDE, _SMALL = (1040, 190), (340, 150)
 _ROWS_AROUND_INCIDENT = 60
 _INCIDENT_FEATURES = 3
@@ -80,7 +80,9 @@ class Study:
         self._ranked = _most_blamed_first(self.result, entity.name)
         span = entity.number, entity.first_row, entity.last_row
         self.trace = Trace(*span, _WIDE_POINTS)
-        self.feature_trace = Trace(*span, _NARROW_POINTS, self._ranked[:_FEATURES_DRAWN])
+        # Two dense series hide each other; the ranges of longer stretches do not.
+        points = _NARROW_POINTS if entity.rows <= 4 * _NARROW_POINTS else _RIBBON_POINTS
+        self.feature_trace = Trace(*span, points, self._ranked[:_FEATURES_DRAWN])
         assert self.result.detector is not None
         self.model = self.result.detector.model(entity.name)
         self._modelled = self.result.detector.modelled_features(entity.name) if self.model else ()
