@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -38,7 +39,8 @@ _SHORTEST_FAULT_TICKS = 10
 
 
 def main(options: argparse.Namespace) -> None:
-    interrupted = interruption()
+    # Until readings flow there is nothing to sum up, and no reason to wait for the compiler.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     console = Console()
     ticks = math.ceil(options.seconds * fleet.TICKS_PER_SECOND)
     with ExitStack() as stack:
@@ -47,8 +49,8 @@ def main(options: argparse.Namespace) -> None:
         stack.callback(view.close)
         logs.configure(settings.log)  # After the view, which moves stderr above the live screen.
         demo = _Demo(stack, settings, view, ticks)
-        demo.warm_up(interrupted)
-        demo.play(interrupted)
+        demo.warm_up()
+        demo.play(interruption())
     card = score(demo.feed.injected, demo.incidents, demo.feed.tick_at)
     for line in summary(card, demo.feed.ticks, demo.alerts.count):
         view.say(line)
@@ -108,18 +110,17 @@ class _Demo:
         self._incident_tail = stack.enter_context(closing(Tail(client, _INCIDENTS, Incident)))
         self.incidents: list[Incident] = []
 
-    def warm_up(self, interrupted: threading.Event) -> None:
+    def warm_up(self) -> None:
         self._view.say(f"Learning {len(fleet.PUMPS)} pumps from {HISTORY_TICKS:,} readings each...")
         precompile()  # Meanwhile the worker joins its group.
-        self._wait("learn the history", lambda now: interrupted.is_set() or _is_scoring(now))
+        self._wait("learn the history", _is_scoring)
 
     def play(self, interrupted: threading.Event) -> None:
         while self.feed.ticks < self._ticks and not interrupted.is_set():
             for fault in self.feed.send_due(self._ticks):
                 self._view.fault(fault)
             self._watch()
-        if self.feed.ticks:
-            self._wait("score the last readings", self._has_shown_everything)
+        self._wait("score the last readings", self._has_shown_everything)
 
     def _has_shown_everything(self, readings: Readings) -> bool:
         resolved = sum(readings["incidents_resolved_total"].values())

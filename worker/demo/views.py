@@ -47,6 +47,7 @@ class LiveView(PlainView):
         self._incidents: deque[Text] = deque(maxlen=_RECENT)
         self._live = Live(console=console, auto_refresh=False)
         self._live.start()
+        console.show_cursor(True)  # Ctrl-C before the first screen ends the process unannounced.
 
     def fault(self, fault: Fault) -> None:
         self._faults[fault.pump] = fault
@@ -74,6 +75,7 @@ class LiveView(PlainView):
             *_section("Incidents", "what a person is paged for", self._incidents),
             *_section("Alerts", "single readings; about 1% of healthy ones too", self._alerts),
         )
+        self._console.show_cursor(False)
         self._live.update(screen, refresh=True)
 
     def close(self) -> None:
@@ -99,7 +101,7 @@ class LiveView(PlainView):
 
 
 def summary(card: Scorecard, ticks: int, alerts: int) -> list[str]:
-    lines = [""]
+    lines = [""] if card.faults else ["", "The run was too short to inject a fault."]
     for fault, catch in card.faults.items():
         if catch:
             blamed = _main(catch.incident.features)
