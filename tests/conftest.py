@@ -6,6 +6,9 @@ import pytest
 from tests.kafka_broker import Cluster, KafkaMissing
 from tests.kafka_tools import Kafka
 
+# As the worker does: the last bit of a wide model depends on the number of threads.
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
 
 @contextmanager
 def _running(**options):

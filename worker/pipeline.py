@@ -25,7 +25,13 @@ class Scored:
 
 class Pipeline:
     def __init__(
-        self, settings: Settings, topic: str, partition: int = 0, *, label: str | None = None
+        self,
+        settings: Settings,
+        topic: str,
+        partition: int = 0,
+        *,
+        partitions: int = 1,
+        label: str | None = None,
     ) -> None:
         self.settings = settings
         self._new_builder = partial(
@@ -34,6 +40,7 @@ class Pipeline:
             settings.schema_registry,
             settings.limits,
             partition=partition,
+            partitions=partitions,
             label=label,
         )
         self.builder = self._new_builder()

@@ -184,7 +184,9 @@ class Job:
         pipelines, messages = {}, Counter()
         for partition, records in read_topic(settings):
             if partition not in pipelines:
-                pipelines[partition] = Pipeline(settings, self.topic, partition)
+                pipelines[partition] = Pipeline(
+                    settings, self.topic, partition, partitions=len(self.ends())
+                )
             rows = pipelines[partition].builder.from_records(records).rows
             if len(rows):
                 scored = pipelines[partition].score(rows)

@@ -3,12 +3,9 @@
 python -m tests.stream.struck_worker SIGKILL,flush,3 run --config FILE
 """
 
-import os
 import signal
 import sys
 from itertools import count
-
-os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 from worker import cli
 from worker.state.store import StoredRecords

@@ -17,10 +17,16 @@ from worker.section import Section
 _REFERENCE = re.compile(r"\$\$\{|\$\{([^}]*)\}")
 
 
-def load_settings(path: Path | None, overrides: Sequence[str] = ()) -> Settings:
+def written_settings(path: Path | None, overrides: Sequence[str] = ()) -> dict[str, Any]:
+    """As the user wrote them: not validated, and with references such as ${NAME} left in."""
     tree = {} if path is None else _read(path)
     for override in overrides:
         _override(tree, override)
+    return tree
+
+
+def load_settings(path: Path | None, overrides: Sequence[str] = ()) -> Settings:
+    tree = written_settings(path, overrides)
     try:
         return Settings.model_validate(_expand(tree))
     except ValidationError as error:

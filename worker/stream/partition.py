@@ -134,7 +134,7 @@ class Partition:
     def status(self) -> PartitionStatus:
         lag = None if self._end is None else max(0, self._end[0] - self.position)
         behind = lag != 0 and self._last_timestamp >= 0
-        detector = self.pipeline.detector
+        detector, top = self.pipeline.detector, self.pipeline.settings.metrics.top_entities
         return PartitionStatus(
             partition=self.number,
             restoring=self.replaying,
@@ -144,7 +144,7 @@ class Partition:
                 entity: {feature.name: feature.share for feature in incident.features}
                 for entity, incident in self.store.announced.items()
             },
-            overview=detector and detector.overview(self.pipeline.settings.metrics.top_entities),
+            overview=detector.overview(top) if detector else None,
         )
 
     def _score(self, records: Records, spread: SpreadWatch) -> None:

@@ -113,7 +113,7 @@ class Restorer:
         committed = self._member.committed(partition)
         first = self._client.offsets(topic, [partition], "first")[partition]
         end = self._client.offsets(topic, [partition], "end")[partition]
-        pipeline = Pipeline(settings, topic, partition)
+        pipeline = Pipeline(settings, topic, partition, partitions=self._topics.partitions)
         try:
             store = Store(loading.stored, pipeline)
         except UnusableState as error:

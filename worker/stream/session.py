@@ -80,6 +80,7 @@ class Session:
         self._pace.committed()
 
     def close(self) -> None:
+        self._metrics.show([replace(shown, restoring=True) for shown in self._shown.values()], 0)
         for part in (self._committer, self._restorer, self._member):
             with suppress(Unavailable):
                 part.close()

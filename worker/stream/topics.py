@@ -34,7 +34,7 @@ class Topics:
         existing = client.topics()
         if self._input not in existing:
             raise Unavailable(no_such_topic(self._input, existing))
-        self.partitions_at_start = existing[self._input]
+        self.partitions = self.partitions_at_start = existing[self._input]
 
         output = settings.output
         published = (output.alerts_topic, output.incidents_topic, output.dead_letter_topic)
@@ -59,8 +59,9 @@ class Topics:
         existing = self._client.topics()
         if self._state not in existing:
             raise FatalError(f"the state topic {self._state} is gone; restart to learn afresh")
+        self.partitions = max(existing.get(self._input, 0), partition + 1)
         if existing[self._state] <= partition:
-            self._client.add_partitions(self._state, existing[self._input])
+            self._client.add_partitions(self._state, self.partitions)
             self._await({self._state: partition + 1})
 
     def shrink(self, topic: str) -> None:

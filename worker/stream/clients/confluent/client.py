@@ -21,6 +21,12 @@ from worker.stream.clients.options import (
     unreachable,
 )
 
+_UNTOLD = (
+    KafkaError.TOPIC_AUTHORIZATION_FAILED,
+    KafkaError.UNKNOWN_TOPIC_OR_PART,
+    KafkaError._UNSUPPORTED_FEATURE,
+)
+
 
 class ConfluentClient:
     def __init__(self, settings: KafkaSettings) -> None:
@@ -46,24 +52,28 @@ class ConfluentClient:
     def create_topic(self, name: str, partitions: int | None, config: Mapping[str, str]) -> None:
         topic = NewTopic(name, partitions or -1, -1, config=dict(config))
         request = self._admin.create_topics([topic], request_timeout=TIMEOUT_SECONDS)
-        _await(request[name], f"create topic {name}", KafkaError.TOPIC_ALREADY_EXISTS)
+        with translated(f"create topic {name}"):
+            _await(request[name], KafkaError.TOPIC_ALREADY_EXISTS)
 
     def add_partitions(self, name: str, total: int) -> None:
         wanted = [NewPartitions(name, total)]
         request = self._admin.create_partitions(wanted, request_timeout=TIMEOUT_SECONDS)
-        _await(request[name], f"add partitions to topic {name}", KafkaError.INVALID_PARTITIONS)
+        with translated(f"add partitions to topic {name}"):
+            _await(request[name], KafkaError.INVALID_PARTITIONS)
 
     def topic_config(self, name: str) -> dict[str, str]:
         resource = ConfigResource(ResourceType.TOPIC, name)
-        request = self._admin.describe_configs([resource], request_timeout=TIMEOUT_SECONDS)
-        try:
-            return {key: entry.value for key, entry in request[resource].result().items()}
-        except KafkaException:
-            return {}
+        with translated(f"describe topic {name}"):
+            cluster = self._admin.list_topics(timeout=TIMEOUT_SECONDS)
+            if cluster.controller_id not in cluster.brokers:  # The embedded broker has none.
+                return {}
+            request = self._admin.describe_configs([resource], request_timeout=TIMEOUT_SECONDS)
+            entries = _await(request[resource], *_UNTOLD) or {}
+        return {key: entry.value for key, entry in entries.items()}
 
     def offsets(self, topic: str, partitions: Iterable[int], which: str) -> dict[int, int]:
         self._admin.poll(0)  # Unserved error events would pile up during an outage.
-        spec = OffsetSpec.earliest() if which == "first" else OffsetSpec.latest()
+        spec = OffsetSpec.earliest() if which == "first" else OffsetSpec.latest()  # type: ignore[no-untyped-call]
         requests = self._admin.list_offsets(
             {TopicPartition(topic, partition): spec for partition in partitions},
             isolation_level=(
@@ -153,10 +163,10 @@ class ConfluentClient:
             self._last_error = error.str()
 
 
-def _await(request: Future[Any], doing: str, harmless: int) -> None:
-    with translated(doing):
-        try:
-            request.result()
-        except KafkaException as exception:
-            if exception.args[0].code() != harmless:
-                raise
+def _await(request: Future[Any], *harmless: int) -> Any:
+    try:
+        return request.result()
+    except KafkaException as exception:
+        if exception.args[0].code() not in harmless:
+            raise
+        return None

@@ -4,18 +4,25 @@ import logging
 import pkgutil
 import ssl
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from difflib import get_close_matches
 from typing import Any
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
 from kafka.admin import ConfigResource, OffsetSpec
 from kafka.coordinator.assignors.cooperative_sticky import CooperativeStickyAssignor
-from kafka.errors import InvalidPartitionsError, KafkaError, TopicAlreadyExistsError
+from kafka.errors import (
+    AuthorizationError,
+    IncompatibleBrokerVersion,
+    InvalidPartitionsError,
+    KafkaError,
+    TopicAlreadyExistsError,
+    UnknownTopicOrPartitionError,
+)
 
 from worker.config import KafkaSettings
 from worker.config.schema import TlsSettings
-from worker.errors import FatalError, Unavailable, UserError
+from worker.errors import UserError
 from worker.stream.clients.interface import TIMEOUT_SECONDS, WRITE_SECONDS
 from worker.stream.clients.kafka_python.consumers import KafkaPythonMember, KafkaPythonReader
 from worker.stream.clients.kafka_python.errors import bounded
@@ -26,6 +33,8 @@ from worker.stream.clients.options import (
     transaction_timeout_ms,
     unreachable,
 )
+
+_UNTOLD = (AuthorizationError, UnknownTopicOrPartitionError, IncompatibleBrokerVersion)
 
 
 class KafkaPythonClient:
@@ -59,14 +68,11 @@ class KafkaPythonClient:
 
     def topic_config(self, name: str) -> dict[str, str]:
         wanted = [ConfigResource("TOPIC", name)]
-        try:
-            found = bounded(
-                "describe a topic",
-                lambda: self._admin.describe_configs(wanted, config_filter="all"),
-            )
-        except (Unavailable, FatalError):
-            return {}
-        return {key: entry["value"] for key, entry in found["topic"].get(name, {}).items()}
+        describe = _ignoring(
+            _UNTOLD, lambda: self._admin.describe_configs(wanted, config_filter="all")["topic"]
+        )
+        found = bounded(f"describe topic {name}", describe) or {}
+        return {key: entry["value"] for key, entry in found.get(name, {}).items()}
 
     def offsets(self, topic: str, partitions: Iterable[int], which: str) -> dict[int, int]:
         spec = OffsetSpec.EARLIEST if which == "first" else OffsetSpec.LATEST
@@ -190,9 +196,11 @@ def _ssl_context(tls: TlsSettings) -> ssl.SSLContext:
     return context
 
 
-def _ignoring(harmless: type[Exception], call: Callable[[], object]) -> Callable[[], None]:
-    def guarded() -> None:
-        with suppress(harmless):
-            call()
+def _ignoring(harmless: Any, call: Callable[[], Any]) -> Callable[[], Any]:
+    def guarded() -> Any:
+        try:
+            return call()
+        except harmless:
+            return None
 
     return guarded
