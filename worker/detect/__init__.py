@@ -1,12 +1,13 @@
 """Rows in, verdicts out. Arrays only: no Kafka, files or clock.
 
-pca, model                 the mathematics: what is fitted, and how
-window, calibration        what is remembered, and how thresholds follow from it
-entity                     when one entity learns, refits and adopts
-loop, scoring, incidents   the compiled work on each row (with compiled, layout and linear)
+detector                   the public face; with saved (state as bytes) and overview
+engine, batch              drive the compiled loop, and do what it hands back
+loop, scoring, incidents   the compiled work on each row; with linear, compiled and layout
+learning, entity, recipe   what one entity learns, and when; its arrays; the shared settings
+window, calibration        what is remembered, and scores from rows that a model has not seen
+pca, model                 what is fitted, and how
 roster, clock              which entities get a place
-detector, saved            the public face, and its state as bytes
-tuning                     every constant of the method
+tuning                     the constants of the method
 """
 
 from importlib import import_module

@@ -1,28 +1,12 @@
 """The arrays that the compiled loop reads and writes for one run of rows."""
 
-from typing import get_args
-
 import numpy as np
 
 from worker.detect import layout as at
 from worker.detect import tuning
 from worker.detect.layout import Integers, Table
 from worker.detect.loop import score_rows
-from worker.detect.settings import IncidentSettings, Measure, ModelSettings
 from worker.detect.verdicts import Floats, RowStatus
-
-
-def make_rules(model: ModelSettings, incidents: IncidentSettings) -> Table:
-    """The settings, as the compiled loop takes them."""
-    hold = np.inf if incidents.hold == "never" else incidents.hold
-    rules = np.zeros(1, at.RULES)
-    rules["measure"] = get_args(Measure).index(model.error)
-    rules["open_at"] = tuning.OPEN_AT / incidents.sensitivity
-    rules["hold"] = hold
-    rules["keep_from"] = hold - min(tuning.ADOPTED_ROWS, model.window)
-    rules["spike_rate"] = max(tuning.SPIKE_RATE, 3 * (1 - model.percentile / 100))
-    rules["strain_decay"] = tuning.STRAIN_DECAY + 1 - model.percentile / 100
-    return rules
 
 
 class Batch:

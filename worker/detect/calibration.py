@@ -109,10 +109,17 @@ def learnable(rows: Floats) -> Floats:
     return np.where(np.abs(rows) <= MAX_VALUE, rows, np.nan)
 
 
-def well_filled(rows: Floats) -> Integers:
-    """The columns with enough values to model."""
-    counts = np.count_nonzero(~np.isnan(rows), axis=0)
-    return np.flatnonzero(counts >= max(min(tuning.MIN_VALUES, counts.max() // 2), 2))
+def well_filled(rows: Floats, parts: int) -> Integers:
+    """The columns with enough values to model, in most of this many stretches of the rows."""
+    present = ~np.isnan(rows)
+    counts = present.sum(axis=0)
+    enough = counts >= max(min(tuning.MIN_VALUES, counts.max() // 2), 2)
+    if not present.all():
+        stretches = np.array_split(present[present.any(axis=1)], parts)
+        enough &= np.sum([stretch.any(axis=0) for stretch in stretches], axis=0) > parts / 2
+    if not enough.any():
+        raise np.linalg.LinAlgError("no feature has enough values")
+    return np.flatnonzero(enough)
 
 
 def blank_wild_rows(rows: Floats) -> None:

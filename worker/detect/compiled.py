@@ -65,6 +65,22 @@ def _array_at(element: Any) -> Any:
     return _intrinsic(define)
 
 
+def _define_prefetch(_typing: Any, address: Any) -> Any:
+    def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        ir = _numba.core.cgutils.ir
+        pointer, option = ir.PointerType(ir.IntType(8)), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [pointer, option, option, option])
+        call = builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind)
+        for_reading, keep_close, data = option(0), option(2), option(1)
+        builder.call(call, [builder.inttoptr(arguments[0], pointer), for_reading, keep_close, data])
+        return context.get_dummy_value()
+
+    return _numba.void(address), emit
+
+
+# Asks the processor to start loading the memory at an address. Any address is harmless.
+prefetch = _intrinsic(_define_prefetch)
+
 # In compiled code, `floats_at(address, shape)` is the array that lives at that address.
 floats_at = _array_at(_numba.float64)
 integers_at = _array_at(_numba.int64)

@@ -1,40 +1,26 @@
 """The streaming detector: many entities, each with its own model."""
 
-import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from worker.detect import layout as at
 from worker.detect import saved as state
-from worker.detect.batch import Batch, make_rules
-from worker.detect.clock import Clock
-from worker.detect.entity import Entity, Recipe, min_deviations
-from worker.detect.layout import Integers, Record
+from worker.detect.batch import Batch
+from worker.detect.engine import Engine, Events
+from worker.detect.layout import Integers
 from worker.detect.model import unpack_pca
 from worker.detect.overview import summarize
 from worker.detect.pca import CorrelationPCA
+from worker.detect.recipe import Recipe
 from worker.detect.roster import Roster
 from worker.detect.settings import EntitySettings, IncidentSettings, ModelSettings
-from worker.detect.verdicts import Blame, Floats, Overview, Reason, RowStatus, Transition, Verdicts
-from worker.errors import UserError
-
-log = logging.getLogger(__name__)
+from worker.detect.verdicts import Blame, Floats, Overview, Transition, Verdicts
 
 ONLY_ENTITY = ""  # The name used when rows come without entities.
 ERROR_SETTINGS = ("error", "components", "rescale", "percentile", "min_deviation")
-
-
-@dataclass
-class _Events:
-    """What a batch caused, apart from scores."""
-
-    transitions: list[Transition] = field(default_factory=list)
-    refit_seconds: list[float] = field(default_factory=list)
-    failed_refits: int = 0
-    evicted: int = 0
 
 
 class Detector:
@@ -53,14 +39,7 @@ class Detector:
         timer: Callable[[], float] | None = None,
     ) -> None:
         self.features = tuple(features)
-        _check_fit(self.features, model)
-        minimum = min_deviations(self.features, model.min_deviation)
-        self._recipe = Recipe(model, minimum, make_rules(model, incidents))
-        self._roster = Roster(entities.max_per_partition)
-        self._idle_seconds = entities.idle_seconds
-        self._clock = Clock(longest_step=entities.idle_seconds / 4)
-        self._timer = timer or float
-        self._frozen = False
+        self._engine = Engine(Recipe(self.features, model, incidents), entities, timer or float)
 
     def process(
         self,
@@ -72,19 +51,8 @@ class Detector:
     ) -> Verdicts:
         """Judge (rows, features) values, NaN where missing. Times are microseconds since 1970."""
         rows = self._as_rows(values, entities, times)
-        batch = Batch(rows, self._slots(len(rows), entities), self._recipe.rules, detail)
-        events, clock, rules = _Events(), self._clock, self._recipe.rules[0]
-        rules["first_row"], rules["alerts"] = clock.rows, 0
-        start = 0
-        while start < len(rows):
-            stop = min(start + clock.rows_to_tick, len(rows))
-            rules["time"] = clock.seconds
-            self._run(batch, start, stop, events)
-            if clock.advance(stop - start, None if times is None else times[start:stop]):
-                events.evicted += self._evict_idle()
-            start = stop
-        self._roster.tidy()
-        return _verdicts(batch, events, detail)
+        batch = Batch(rows, self._slots(len(rows), entities), self._engine.recipe.rules, detail)
+        return _verdicts(batch, self._engine.run(batch, times), detail)
 
     def fit(self, values: ArrayLike, entities: Sequence[str] | None = None) -> None:
         """Fit each entity once, on exactly its rows here, and learn nothing after.
@@ -92,36 +60,38 @@ class Detector:
         An entity with fewer than two rows here stays without a model.
         """
         rows = self._as_rows(values, entities, None)
-        self._frozen, self._roster = True, Roster(self._roster.cap)
+        engine = self._engine
+        engine.frozen, engine.roster = True, Roster(self._roster.cap)
         slots = self._slots(len(rows), entities)
         order = np.argsort(slots, kind="stable")
         groups = np.split(order, np.flatnonzero(np.diff(slots[order])) + 1) if len(rows) else []
         for own in groups[: self._roster.cap]:
             slot = int(slots[own[0]])
-            self._admit(slot, self._clock.rows, _Events())
-            try:
-                self._entity(slot).freeze(self._roster.cells[slot], rows[own])
-            except np.linalg.LinAlgError as error:
-                log.warning("No model for %r: %s.", self._roster.names[slot], error)
+            engine.admit(slot, engine.clock.rows)
+            with suppress(np.linalg.LinAlgError), np.errstate(all="ignore"):
+                engine.learner(slot).freeze(rows[own])
         self._roster.tidy()
 
     def close_incident(self, entity: str) -> Transition | None:
         """End an entity's open incident, if it has one, for lack of data."""
         if not self.in_incident(entity):
             return None
-        slot = self._roster.slots[entity]
-        transition, cell = self._transition(-1, slot, "no_data"), self._roster.cells[slot]
-        self._entity(slot).end_incident(cell)
+        slot, events = self._roster.slots[entity], Events()
+        self._engine.close_incident(-1, slot, "no_data", events)
+        cell = self._roster.cells[slot]
         cell["primed"] = cell["evidence"] = 0
-        return transition
+        return events.transitions[0]
 
     def in_incident(self, entity: str) -> bool:
         slot = self._roster.slots.get(entity)
         return slot is not None and bool(self._roster.cells[slot]["open"])
 
     def rows_seen(self, entity: str) -> int:
-        slot = self._roster.slots.get(entity)
-        return 0 if slot is None else int(self._roster.cells[slot]["rows"])
+        """Not counting rows with too few values to score: those are as good as silence."""
+        if entity not in self._roster.slots:
+            return 0
+        cell = self._roster.cells[self._roster.slots[entity]]
+        return int(cell["rows"] - cell["unscorable"])
 
     def overview(self, top: int) -> Overview:
         """Counts over all entities, and the `top` with the highest evidence."""
@@ -134,7 +104,7 @@ class Detector:
         if found is None or found.model is None:
             return None
         lags = int(self._roster.cells[slot]["lags"])
-        return unpack_pca(found.model.copy(), lags, self._recipe.settings.error)
+        return unpack_pca(found.model.copy(), lags, self._engine.recipe.settings.error)
 
     def modelled_features(self, entity: str = ONLY_ENTITY) -> tuple[str, ...]:
         """The features that the entity's model covers: those for which it has had values."""
@@ -144,7 +114,7 @@ class Detector:
     # Saving and loading
 
     def dump_header(self) -> bytes:
-        return state.dump_header(self.features, self._recipe, self._frozen, self._clock)
+        return state.dump_header(self._engine)
 
     def dump_changes(self) -> Iterator[tuple[str, bytes | None]]:
         """The entities that changed since the last call; None for those evicted."""
@@ -176,8 +146,7 @@ class Detector:
         if head.frozen:
             model = ModelSettings(**head.model)
         detector = cls(head.features, model, incidents, entities, timer=timer)
-        detector._frozen = head.frozen
-        head.restore(detector._clock)
+        head.restore(detector._engine)
         changed = [name for name in ERROR_SETTINGS if head.model.get(name) != getattr(model, name)]
         lost = sum(not detector._restore(name, data, bool(changed)) for name, data in saved)
         detector._roster.tidy()
@@ -194,101 +163,26 @@ class Detector:
         roster = self._roster
         slot = roster.reserve(name)
         roster.admit(slot, 0)
-        entity, cell = state.load_entity(data, roster.cells, slot, self._recipe), roster.cells[slot]
-        cell["dumped"] = 1
+        entity = state.load_entity(data, roster.cells, slot, len(self.features))
+        roster.cells[slot]["dumped"] = 1
         if entity is None:
             return True
         roster.entities[slot] = entity
-        entity.follow_settings(cell)
-        if recalibrate and cell["width"]:
-            cell["changed"] = 1
+        learner = self._engine.learner(slot)
+        learner.resize_window()
+        if recalibrate and entity.model is not None:
+            learner.cell["changed"] = 1
             try:
-                entity.recalibrate(cell)
+                learner.recalibrate()
             except np.linalg.LinAlgError:
-                entity.give_up_model(cell)
+                entity.forget_model(learner.cell)
+                learner.start_over()
                 return False
         return True
 
-    # Between the rows of the compiled loop
-
-    def _run(self, batch: Batch, start: int, stop: int, events: _Events) -> None:
-        while True:
-            row, task = batch.run(self._roster.cells, start, stop)
-            if task == at.DONE:
-                return
-            slot, start = int(batch.slots[row]), row + 1
-            if task == at.ADMIT:
-                if self._admit(slot, int(batch.rules[0]["first_row"]) + row, events):
-                    start = row
-                else:
-                    batch.flags[at.STATUS, row] = RowStatus.OVERFLOW.value
-            elif task == at.MAKE_ROOM:
-                self._entity(slot).make_room(self._roster.cells[slot])
-                start = row
-            elif task in (at.LEARN, at.REFIT, at.RELEARN):
-                self._learn(slot, task, events)
-            else:
-                self._turn_incident(row, slot, task, events)
-                batch.flags[at.IN_INCIDENT, row] = task == at.OPENED
-
-    def _admit(self, slot: int, row: int, events: _Events) -> bool:
-        roster = self._roster
-        if roster.residents >= roster.cap:
-            if not roster.evict_expired(row):
-                return False
-            events.evicted += 1
-        roster.admit(slot, row)
-        cell = roster.cells[slot]
-        cell["learning"] = at.FROZEN if self._frozen else at.YOUNG
-        cell["due"] = self._recipe.settings.warm_up - 1  # The first row is not stored.
-        cell["last_time"], cell["changed"] = self._clock.seconds, 1
-        return True
-
-    def _evict_idle(self) -> int:
-        if self._frozen:  # It could not learn them again.
-            return 0
-        return self._roster.evict_idle(self._clock.seconds - self._idle_seconds)
-
-    def _learn(self, slot: int, task: int, events: _Events) -> None:
-        entity, cell = self._entity(slot), self._roster.cells[slot]
-        if task == at.RELEARN:
-            entity.start_over(cell)
-        elif entity.learn(cell) or task == at.REFIT:
-            self._refit(entity.refit, cell, events)
-
-    def _turn_incident(self, row: int, slot: int, task: int, events: _Events) -> None:
-        entity, cell = self._entity(slot), self._roster.cells[slot]
-        if task == at.OPENED:
-            events.transitions.append(self._transition(row, slot, None))
-            entity.begin_incident(cell)
-            return
-        adopting = task == at.REBASELINED
-        reason: Reason = "rebaselined" if adopting else "recovered"
-        events.transitions.append(self._transition(row, slot, reason))
-        if adopting:
-            self._refit(entity.adopt, cell, events)
-        entity.end_incident(cell, adopting=adopting)
-
-    def _refit(self, refit: Callable[[Record], None], cell: Record, events: _Events) -> None:
-        started = self._timer()
-        try:
-            with np.errstate(all="ignore"):  # A model that is not finite is refused.
-                refit(cell)
-        except np.linalg.LinAlgError:
-            events.failed_refits += 1
-        else:
-            events.refit_seconds.append(self._timer() - started)
-
-    def _transition(self, row: int, slot: int, reason: Reason | None) -> Transition:
-        peak = float(self._roster.cells[slot]["peak"])
-        return Transition(row, self._roster.names[slot], reason, peak, self._entity(slot).blame())
-
-    def _entity(self, slot: int) -> Entity:
-        entity = self._roster.entities.get(slot)
-        if entity is None:
-            entity = self._roster.entities[slot] = Entity(self._recipe)
-            entity.attach(self._roster.cells[slot])
-        return entity
+    @property
+    def _roster(self) -> Roster:
+        return self._engine.roster
 
     def _slots(self, rows: int, entities: Sequence[str] | None) -> Integers:
         if entities is None:
@@ -306,21 +200,7 @@ class Detector:
         return rows if rows.flags.writeable else rows.copy()  # numba would compile for it anew.
 
 
-def _check_fit(features: tuple[str, ...], model: ModelSettings) -> None:
-    if not features:
-        raise UserError("There are no features to model.")
-    if model.components > len(features):
-        raise UserError(
-            f"model.components is {model.components}, but there are only {len(features)} features."
-        )
-    if model.components == len(features) and model.error != "weighted":
-        log.warning(
-            "model.components equals the number of features, so it would reconstruct every row "
-            "exactly and detect nothing. Rolling models keep one component fewer."
-        )
-
-
-def _verdicts(batch: Batch, events: _Events, detail: bool) -> Verdicts:
+def _verdicts(batch: Batch, events: Events, detail: bool) -> Verdicts:
     error, threshold = batch.scores[at.ERROR], batch.scores[at.THRESHOLD]
     alert_rows = (error > threshold).nonzero()[0]
     cases = batch.alerts[: len(alert_rows)]

@@ -37,10 +37,12 @@ def advance(cell: Record, rules: Record) -> int:
     if not cell.open:
         return _watch(cell, rules)
     cell.peak = max(cell.peak, cell.evidence)
-    cell.calm = cell.calm + 1 if cell.evidence <= 1.0 else 0
+    # Healthy rows are unusual now and then, so one of those must not undo a long calm.
+    cell.calm = cell.calm + 1 if cell.evidence <= 1.0 else max(cell.calm - tuning.CALM_TO_CLOSE, 0)
     # A spike echoes for as long as it is among the rows predicted from.
     spiky = cell.spike_rate > rules.spike_rate and cell.spiking <= cell.lags + 1
-    cell.held += tuning.SPIKY_HOLD if spiky else 1.0
+    if cell.calm < tuning.CALM_TO_CLOSE:
+        cell.held += tuning.SPIKY_HOLD if spiky else 1.0
     if cell.calm >= cell.calm_to_close:
         return at.RECOVERED
     # An incident that is calming down is left to recover.

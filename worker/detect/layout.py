@@ -21,6 +21,7 @@ Integers: TypeAlias = NDArray[np.int64]
 # fmt: off
 SAVED_FIELDS = [
     ("rows", "<i8"),           # Seen so far.
+    ("unscorable", "<i8"),     # How many of them.
     ("first_row", "<i8"),      # The partition's row count at its first row...
     ("last_row", "<i8"),       # ...and at its latest...
     ("last_time", "<f8"),      # ...and the partition's clock then.

@@ -7,13 +7,33 @@ from numpy.typing import NDArray
 
 from worker.detect import incidents, scoring, tuning
 from worker.detect import layout as at
-from worker.detect.compiled import entry_point, floats_at, integers_at, step
+from worker.detect.compiled import entry_point, floats_at, integers_at, prefetch, step
 from worker.detect.layout import Integers, Record, Table
 from worker.detect.linear import dot
 from worker.detect.verdicts import Floats, RowStatus
 
 SCORED, UNSCORABLE = int(RowStatus.SCORED), int(RowStatus.UNSCORABLE)
+CACHE_LINE, MAX_FETCH, CACHED_ENTITIES = 64, 16_384, 256
 MAX_REMEMBERED_ERROR = 1e3  # In error units. A model that fits perfectly has a tiny unit.
+
+
+@step
+def _fetch(address: int, size: int) -> None:
+    for line in range(address, address + min(size, MAX_FETCH) + CACHE_LINE, CACHE_LINE):
+        prefetch(line)
+
+
+@step
+def _fetch_arrays(cell: Record, features: int) -> None:
+    """In a large fleet, each row would otherwise wait for its entity to come from main memory."""
+    row = 8 * cell.width
+    _fetch(cell.last_seen, 8 * features)
+    _fetch(cell.columns, row)
+    _fetch(cell.track + at.HISTORY * row, cell.lags * row)
+    _fetch(cell.pending + cell.stored * 8 * (features + at.SCORES), 8 * features)
+    _, _, precision, components = at.matrix_rows(cell.width, cell.lags)
+    _fetch(cell.model + components * row, cell.components * row)
+    _fetch(cell.model, precision * row)
 
 
 @step
@@ -45,7 +65,8 @@ def _store(cell: Record, values: Floats, row: Floats, gap: bool) -> None:
 
 @step
 def _wants_rows(cell: Record, rules: Record) -> bool:
-    wanted: bool = cell.learning != at.FROZEN and (not cell.open or cell.held >= rules.keep_from)
+    keeping = cell.held >= rules.keep_from and cell.calm < tuning.CALM_TO_CLOSE
+    wanted: bool = cell.learning != at.FROZEN and (not cell.open or keeping)
     return wanted
 
 
@@ -100,6 +121,9 @@ def score_rows(
     rules = rule_table[0]
     for row in range(start, stop):
         cell, raw = cells[slots[row]], values[row]
+        if len(cells) > CACHED_ENTITIES and row + 2 < stop:
+            _fetch(np.int64(cells.ctypes.data) + slots[row + 2] * cells.itemsize, cells.itemsize)
+            _fetch_arrays(cells[slots[row + 1]], len(raw))
         if not cell.resident:
             return row, at.ADMIT
         # An entity's first row is only counted, so an id that never returns needs no arrays.
@@ -128,6 +152,7 @@ def score_rows(
         if not scorable:
             if width or not present:
                 flags[at.STATUS, row] = UNSCORABLE
+                cell.unscorable += 1
             if rules.replay:
                 cell.primed = 0
             if rules.replay or (present and cell.learning == at.YOUNG and not cell.open):

@@ -28,9 +28,9 @@ class Model:
     packed: Floats  # As layout.py describes.
     lags: int
     components: int
-    variance_kept: float
-    error_unit: float  # Where the threshold would lie if residuals were Gaussian.
-    least_threshold: float  # Errors below this are rounding.
+    variance_kept: float = 0.0
+    error_unit: float = 1.0  # Where the threshold would lie if residuals were Gaussian.
+    least_threshold: float = 0.0  # Errors below this are rounding.
 
     def install(self, cell: Record) -> None:
         """Point the compiled loop at this model. The caller keeps `packed` alive."""
@@ -66,7 +66,9 @@ def fit_model(
     padding = floor * usual + pca.slack**2 + (pca.cap == tuning.CONSTANT_MOVE) + NO_VARIANCE
     vectors = [pca.mean, pca.deviation, pca.cap, pca.slack, pca.gain]
     vectors += [intercept, np.sqrt(usual + padding), pca.variances]
-    matrices = [predictor, padded_inverse(left, padding), pca.precision, pca.components]
+    precision = padded_inverse(left, padding)
+    precision *= _steady_scale(left, precision, usual / (usual + padding), stacked.count)
+    matrices = [predictor, precision, pca.precision, pca.components]
     packed = np.concatenate(vectors + matrices, axis=None).reshape(-1, width)
     unit, least = _error_scale(pca, single, settings.percentile)
     if not (np.isfinite(packed).all() and math.isfinite(unit)):
@@ -103,6 +105,16 @@ def _regress(stacked: Moments, pca: CorrelationPCA) -> tuple[Floats, Floats, Flo
     weights = np.asarray(np.linalg.solve(past, cross), dtype=np.float64)
     left = covariance[:width, :width] - weights.T @ (cross + ridge * weights)
     return mean[:width] - mean[width:] @ weights, weights, left
+
+
+def _steady_scale(covariance: Floats, precision: Floats, counted: Floats, rows: int) -> float:
+    """A factor that makes new rows score about 1 a feature, however few rows the model has seen.
+
+    Scores then stay comparable between refits. Their mean on new rows follows from that on the
+    fitted ones, by generalised cross-validation.
+    """
+    fitted = float(np.vdot(covariance, precision))
+    return (float(counted.sum()) + 1) / (fitted / max(1 - fitted / rows, 0.1) + 1)
 
 
 def _error_scale(pca: CorrelationPCA, moments: Moments, percentile: float) -> tuple[float, float]:

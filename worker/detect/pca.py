@@ -131,7 +131,7 @@ def fit_moments(
 
     rising, vectors = np.linalg.eigh(correlation)
     variances = np.maximum(rising[::-1], 0)
-    count = _count_components(variances, components, np.count_nonzero(varies), leave_residual)
+    count = _count_components(variances, components, int(varies.sum()), leave_residual)
     kept = vectors.T[::-1][:count]
 
     constant = deviation == rounding
@@ -171,7 +171,7 @@ def _count_components(
     variances: Floats, components: int | float, varying: int, leave_residual: bool
 ) -> int:
     # An eigenvector without variance is arbitrary, and would hide a move in its direction.
-    most = np.count_nonzero(variances > NO_VARIANCE)
+    most = int(np.count_nonzero(variances > NO_VARIANCE))
     if components < 1 or leave_residual:
         most = min(most, max(varying - 1, 0))
     if components < 1:

@@ -13,8 +13,9 @@ import msgspec
 import numpy as np
 
 from worker.detect import layout as at
-from worker.detect.clock import SAMPLE, Clock
-from worker.detect.entity import Entity, Recipe
+from worker.detect.clock import SAMPLE
+from worker.detect.engine import Engine
+from worker.detect.entity import Entity
 from worker.detect.layout import Record, Table
 from worker.detect.window import Window, shape_of
 from worker.errors import UnusableState
@@ -34,14 +35,22 @@ class Header(msgspec.Struct):
     anchor: float
     sample: bytes
 
-    def restore(self, clock: Clock) -> None:
+    def restore(self, engine: Engine) -> None:
+        engine.frozen, clock = self.frozen, engine.clock
         clock.rows, clock.seconds, clock.anchor = self.rows, self.seconds, self.anchor
         clock.sample = np.frombuffer(self.sample, "<i8", SAMPLE).astype(np.int64)
 
 
-def dump_header(features: tuple[str, ...], recipe: Recipe, frozen: bool, clock: Clock) -> bytes:
-    model, sample = recipe.settings.model_dump(), _bytes(clock.sample)
-    header = Header(features, model, frozen, clock.rows, clock.seconds, clock.anchor, sample)
+def dump_header(engine: Engine) -> bytes:
+    header = Header(
+        features=engine.recipe.features,
+        model=engine.recipe.settings.model_dump(),
+        frozen=engine.frozen,
+        rows=engine.clock.rows,
+        seconds=engine.clock.seconds,
+        anchor=engine.clock.anchor,
+        sample=_bytes(engine.clock.sample),
+    )
     return _seal(msgspec.msgpack.encode(header))
 
 
@@ -66,7 +75,7 @@ def dump_entity(cell: Record, entity: Entity | None) -> bytes:
     return _seal(b"".join([*map(_bytes, arrays), *ending]))
 
 
-def load_entity(saved: bytes, cells: Table, slot: int, recipe: Recipe) -> Entity | None:
+def load_entity(saved: bytes, cells: Table, slot: int, features: int) -> Entity | None:
     """Fill in the entity's cell, and return its arrays if it has any."""
     body = _unseal(saved)
     if len(body) < _COUNTERS + _WINDOW.size:
@@ -76,25 +85,23 @@ def load_entity(saved: bytes, cells: Table, slot: int, recipe: Recipe) -> Entity
     cell = cells[slot]
     if not (len(arrays) or cell["width"] or cell["stored"]):
         return None
-    entity = _read_arrays(_Reader(arrays), cell, _WINDOW.unpack(counters[_COUNTERS:]), recipe)
+    entity = _read_arrays(_Reader(arrays), cell, _WINDOW.unpack(counters[_COUNTERS:]), features)
     # The compiled loop checks no bounds.
     if not (
         ((entity.columns >= 0) & (entity.columns < len(entity.last_seen))).all()
         and len(entity.columns) <= len(entity.last_seen)
         and 0 <= cell["components"] <= cell["width"]
         and cell["lags"] >= 0
-        and 0 <= cell["held_from"]
+        and cell["held_from"] >= 0
     ):
         raise _damaged()
     entity.attach(cell)
     return entity
 
 
-def _read_arrays(
-    reader: "_Reader", cell: Record, window: tuple[int, ...], recipe: Recipe
-) -> Entity:
-    entity, (blocks, newest, *tails) = Entity(recipe), window
-    features, width, lags = len(entity.last_seen), int(cell["width"]), int(cell["lags"])
+def _read_arrays(reader: "_Reader", cell: Record, window: tuple[int, ...], features: int) -> Entity:
+    entity, (blocks, newest, *tails) = Entity(features), window
+    width, lags = int(cell["width"]), int(cell["lags"])
     if blocks:
         shape = shape_of(width, lags, tuple(tails))
         entity.window = Window(shape, reader.take("f8", blocks, shape.size), newest)

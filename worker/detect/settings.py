@@ -27,7 +27,7 @@ class ModelSettings(Section):
     refit_every: int = Field(default=1000, gt=0)
     warm_up: int = Field(default=200, ge=10)
     # Feature name or glob pattern -> the smallest move that matters, in the feature's units.
-    min_deviation: dict[str, NonNegativeFloat] = {}
+    min_deviation: dict[str, NonNegativeFloat] = Field(default_factory=dict)
 
     _check_components = field_validator("components")(check_components)
 

@@ -27,7 +27,7 @@ YOUNG_ALLOWANCE = 1.5
 CALM_TO_CLOSE = 10
 RELAPSE_WITHIN = 500  # An incident this soon after the last needs a longer calm to close...
 RELAPSE_FACTOR = 4  # ...by this factor each time...
-MAX_CALM_TO_CLOSE = 320  # ...up to this.
+MAX_CALM_TO_CLOSE = 160  # ...up to this.
 SPIKY_HOLD = 1 / 3  # Recurring spikes are no new normal, so their rows count less to the hold.
 
 # Learning
@@ -37,6 +37,7 @@ CHUNK = 334  # At most this many rows wait to be added to the window in one go.
 YOUNG_ROWS = 800  # Up to here, raw rows are kept and each refit starts from them.
 YOUNG_GROWTH = 2.0  # A young window is refitted when it has grown by this factor.
 FOLDS = 4
+RECENT_SCORES = 0.4  # While the window grows, thresholds come from this newest share of it.
 STRAIN = 5  # Unusual rows, beyond their usual rate, that bring a refit forward...
 STRAIN_DECAY = 0.05
 EARLY_REFIT_GROWTH = 0.04  # ...once the window can grow by this share...
