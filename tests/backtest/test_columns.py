@@ -53,6 +53,17 @@ def test_other_text_that_might_name_entities_is_pointed_out(backtest):
     assert "--set input.entity=shift" in summary
 
 
+@FORMS
+def test_one_metric_a_row_is_pointed_to_the_pivot(backtest, write):
+    rows = [
+        {"time": row["time"], "host": host, "metric": name, "value": row[name]}
+        for row in readings(20)
+        for host in "ab"
+        for name in ("flow", "temp")
+    ]
+    assert "differ in metric, and share one model" in backtest(write(rows)).summary
+
+
 def test_ids_keep_their_leading_zeros(backtest):
     rows = interleaved(readings(5, pump="007"), readings(5, pump="7"))
     scores = backtest(rows, "--set", "input.entity=pump").scores

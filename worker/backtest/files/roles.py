@@ -6,7 +6,6 @@ from difflib import get_close_matches
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from worker.backtest.files.columns import Column, Kind
 from worker.backtest.types import NOT_SELECTED, Stream
@@ -40,6 +39,8 @@ def assign_roles(stream: Stream, columns: Sequence[Column], label: str | None) -
         free = [column for column in free if column.name not in (time, *given.exclude)]
         entity = _find_entity(free, next((c for c in columns if c.name == time), None))
         stream.notes.extend(_entity_notes(entity, free))
+    if time and not given.pivot:
+        stream.notes.extend(_pivot_notes(free, [c for c in columns if c.name in (time, entity)]))
     used = _uses(given.model_copy(update={"time": time, "entity": entity}), label)
     reasons = {column.name: used.get(column.name) or _unfit(column) for column in columns}
     features = given.features or (["*"] if given.pivot else _fit_ones(reasons))
@@ -105,7 +106,7 @@ def _find_entity(columns: Sequence[Column], time: Column | None) -> str | None:
     """A column that is named like one, or whose values tell apart rows of the same time."""
     named = [column for column in columns if _named_like_entity(column)]
     texts = [column for column in columns if column.kind == Kind.TEXT]
-    telling = [c for c in (*named, *texts) if time and _tells_apart(c, time)]
+    telling = [c for c in (*named, *texts) if time and _tells_apart(c, [time])]
     candidates = telling or sorted(named, key=lambda column: _distinct(column) < 2)
     return candidates[0].name if candidates else None
 
@@ -117,15 +118,26 @@ def _named_like_entity(column: Column) -> bool:
     return match is not None and column.kind == Kind.TEXT
 
 
-def _tells_apart(column: Column, time: Column) -> bool:
-    pairs = pa.table({"name": column.sample, "time": time.sample})
-    if not 1 < _distinct(column) <= len(pairs) / 2 or _distinct(time) > 0.6 * len(pairs):
+def _tells_apart(column: Column, keys: Sequence[Column]) -> bool:
+    """Whether many rows agree in the keys, and hardly any in this column too."""
+    rows = len(column.sample)
+    if not keys or not 1 < _distinct(column) <= rows / 2:
         return False
-    return len(pairs.group_by(["name", "time"], use_threads=False).aggregate([])) > 0.9 * len(pairs)
+    return _distinct(*keys) <= 0.6 * rows and _distinct(column, *keys) > 0.9 * rows
 
 
-def _distinct(column: Column) -> int:
-    return int(pc.count_distinct(column.sample).as_py())
+def _distinct(*columns: Column) -> int:
+    table = pa.table({column.name: column.sample for column in columns})
+    return len(table.group_by(table.column_names, use_threads=False).aggregate([]))
+
+
+def _pivot_notes(columns: Sequence[Column], keys: Sequence[Column]) -> list[str]:
+    return [
+        f"Rows of one entity and time differ in {column.name}, and share one model. "
+        "To join them, set input.pivot; to keep one kind, set input.where."
+        for column in columns
+        if column.kind == Kind.TEXT and _tells_apart(column, keys)
+    ][:1]
 
 
 def _entity_notes(entity: str | None, columns: Sequence[Column]) -> list[str]:

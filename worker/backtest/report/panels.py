@@ -15,6 +15,7 @@ _WIDE_POINTS, _NARROW_POINTS, _RIBBON_POINTS = 500, 140, 45
 _WIDE, _SMALL = (1040, 190), (340, 150)
 _ROWS_AROUND_INCIDENT = 60
 _INCIDENT_FEATURES = 3
+_LEAST_SHARE = 0.05
 _FEATURES_DRAWN = 12
 _FEATURES_LOADED = 24
 _COMPONENTS = 8
@@ -44,7 +45,8 @@ class Case:
 
     def __init__(self, entity: Entity, episode: Episode) -> None:
         self.result, self.entity, self.episode = entity.result, entity, episode
-        self._main = episode.message.features[:_INCIDENT_FEATURES]
+        blamed = episode.message.features[:_INCIDENT_FEATURES]
+        self._main = blamed[:1] + [other for other in blamed[1:] if other.share >= _LEAST_SHARE]
         end = entity.last_row if episode.closing_row is None else episode.closing_row
         spacing = (entity.last_row + 1 - entity.first_row) // entity.rows
         margin = max((end - episode.first_row) // 2, _ROWS_AROUND_INCIDENT * spacing)
