@@ -75,8 +75,8 @@ def _notices(result: Ingested) -> list[str]:
 def _add(trial: Trial, features: tuple[str, ...], result: Ingested) -> None:
     rows = result.rows
     trial.rows += len(rows)
-    trial.outcomes += Counter(result.skipped, accepted=result.accepted)
-    trial.outcomes += Counter(rejected=len(result.rejections))
+    trial.outcomes += Counter(result.skipped)
+    trial.outcomes += Counter(accepted=result.accepted, rejected=len(result.rejections))
     trial.rejections += result.rejections
     if trial.preview is None and len(rows):
         trial.features, trial.preview = features, rows

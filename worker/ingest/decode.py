@@ -56,12 +56,14 @@ class Decoder:
         if self._format != "json":
             documents = self.documents(fates, range(len(fates.records)))
             return [documents.table(wanted)], documents.items
+        bodies = self._bodies(fates.records.values)
         if wanted not in self._shapes:
             self._shapes = {wanted: Shape(wanted)}
-            first = range(min(len(fates.records), _FIRST_LESSON))
+            first = range(min(len(bodies), _FIRST_LESSON))
             self._shapes[wanted].learn(self.documents(fates, first).bare)
+            bodies = [None] * len(first) + list(bodies[len(first) :])  # Still to be unfamiliar.
         shape = self._shapes[wanted]
-        table, misses = shape.decode(self._bodies(fates.records.values))
+        table, misses = shape.decode(bodies)
         tables = [] if table is None else [table]
         documents = self.documents(fates, misses)
         if documents.items:

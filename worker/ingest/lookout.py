@@ -97,10 +97,11 @@ class Lookout:
 
     def see_unfamiliar(self, lines: Lines, documents: list[Document]) -> None:
         """Looks for late fields in a few of the documents, which are those of the last lines."""
-        if self._selection.is_open and documents and not self._selection.name_paths:
+        if self._selection.is_open and documents:
             chosen = np.flatnonzero(lines.matching)
             for line in {*chosen[:1].tolist(), *chosen[-1:].tolist()}:
-                self._see_values(islice(leaves(documents[line]), _MOST_FIELDS))
+                fields = dict(islice(leaves(documents[line]), _MOST_FIELDS))
+                self._see_values(self._selection.measurements(fields))
 
     def see_metric_names(self, lines: Lines) -> None:
         if self._selection.is_open:

@@ -39,16 +39,10 @@ class Wanted:
 
     def __init__(self, as_numbers: Iterable[str], as_text: Iterable[str]) -> None:
         self.as_text = frozenset(as_text)
-        self.paths = Patterns([*as_numbers, *self.as_text])
-        self._stems = tuple(re.split(r"[*?]", glob)[0] for glob in self.paths.globs)
-        self._parents = {
-            path[: dot.start()]
-            for path in (*self.paths.literals, *self._stems)
-            for dot in re.finditer(r"\.", path)
+        self.paths = self.as_text.union(as_numbers)
+        self.parents = {
+            path[: dot.start()] for path in self.paths for dot in re.finditer(r"\.", path)
         }
-
-    def lies_below(self, path: str) -> bool:
-        return path in self._parents or f"{path}.".startswith(self._stems)
 
 
 def leaves(node: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -75,7 +69,7 @@ def _walk(nodes: list[Document], prefix: str, wanted: Wanted) -> Iterator[tuple[
     # Sorted, so that of two spellings of one path the same one always wins.
     for key in sorted(set().union(*nodes)):
         path = prefix + key
-        is_wanted, is_parent = path in wanted.paths, wanted.lies_below(path)
+        is_wanted, is_parent = path in wanted.paths, path in wanted.parents
         if not (is_wanted or is_parent):
             continue
         column = list(map(dict.get, nodes, repeat(key)))

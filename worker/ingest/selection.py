@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from worker.ingest.paths import Patterns, Wanted, is_pattern
+from worker.ingest.paths import Patterns, Wanted
 from worker.ingest.settings import KEY, InputSettings
 from worker.ingest.values import text
 
@@ -16,7 +16,6 @@ class Selection:
         # With these, a metric's name is data in the record; without, it is the field's path.
         self.name_paths = [pivot.name, *pivot.labels] if pivot and pivot.name else []
         self._values = [path.removesuffix(".*") for path in pivot.value] if pivot else []
-        self._value_patterns = Patterns(self._values)
         entity = None if settings.entity == KEY else settings.entity
         self.context_paths = [
             path for path in (entity, settings.time, *settings.where, *self.name_paths) if path
@@ -35,8 +34,9 @@ class Selection:
 
     def wanted(self, features: Iterable[str]) -> Wanted:
         if self.name_paths:
-            below = [f"{path}.*" for path in self._values if not is_pattern(path)]
-            features = [*self._values, *below]
+            # Any ending of a feature's name may be the path of a number inside the value.
+            endings = {name[n:] for name in features for n, dot in enumerate(name) if dot == "."}
+            features = [path + ending for path in self._values for ending in ("", *endings)]
         return Wanted([*features, *filter(None, [self.label])], self.context_paths)
 
     def is_feature(self, name: str) -> bool:
@@ -49,7 +49,7 @@ class Selection:
 
     def suffix(self, path: str) -> str | None:
         """What a value at this path adds to its metric's name. None if it is no metric's value."""
-        if path in self._value_patterns:
+        if path in self._values:
             return ""
         for parent in self._values:
             if path.startswith(f"{parent}."):

@@ -22,14 +22,16 @@ Scalar = str | int | float | bool | None
 class PivotSettings(Section):
     # Without name and value, records are joined as they are: each holds some of the features.
     name: FieldPath | None = None
-    value: FieldPaths = []  # Where the number is, or an object of numbers.
-    labels: FieldPaths = []  # Their values extend the name, to tell its series apart.
+    value: FieldPaths = Field(default=[])  # Where the number is, or an object of numbers.
+    labels: FieldPaths = Field(default=[])  # Their values extend the name of a series.
     interval_seconds: float = Field(ge=1e-6, le=1e9)
 
     @model_validator(mode="after")
     def _name_with_value(self) -> Self:
         if (self.name is None) != (not self.value):
             raise ValueError("name and value go together")
+        if any("*" in path.removesuffix(".*") for path in self.value):
+            raise ValueError("value takes paths, not patterns: [gauge.value, counter.value]")
         if self.labels and self.name is None:
             raise ValueError("labels need name and value")
         return self
@@ -39,12 +41,12 @@ class InputSettings(Section):
     topic: str = "metrics"
     format: Literal["json", "influx", "avro"] = "json"
     start: Literal["earliest", "latest", "warm"] = "earliest"
-    features: FieldPaths = []
-    exclude: FieldPaths = []
+    features: FieldPaths = Field(default=[])
+    exclude: FieldPaths = Field(default=[])
     entity: FieldPath | None = None
     time: FieldPath | None = None
-    counters: FieldPaths = []
-    where: dict[str, Scalar | list[Scalar]] = {}  # A list means any of its values.
+    counters: FieldPaths = Field(default=[])
+    where: dict[str, Scalar | list[Scalar]] = Field(default={})  # A list means any of its values.
     pivot: PivotSettings | None = None
     snapshots: bool = False  # Whether to score the old rows of a Debezium snapshot.
 

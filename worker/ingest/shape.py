@@ -20,6 +20,7 @@ from worker.ingest.types import Column, Document, Table
 
 _SCALAR: Any = str | int | float | bool | None
 _MOST_FIELDS = 10_000
+_LONGEST_KEY = 500
 _LONGEST_PAUSE = 20_000
 _PROBE = 32
 
@@ -55,7 +56,7 @@ class _Node:
     def _field(
         self, index: int, path: str, branch: Any, wanted: Wanted, taken: set[str]
     ) -> tuple[Any, Any]:
-        is_wanted, is_parent = path in wanted.paths, wanted.lies_below(path)
+        is_wanted, is_parent = path in wanted.paths, path in wanted.parents
         if is_wanted and path in taken:
             raise _Unfit
         taken.add(path)
@@ -157,7 +158,7 @@ class Shape:
 
 def _merged(tree: Tree, document: Document) -> Tree:
     """Keeps the producer's order of keys, as msgspec looks for each just after the last."""
-    if len(document) > _MOST_FIELDS:
+    if len(document) > _MOST_FIELDS or max(map(len, document), default=0) > _LONGEST_KEY:
         raise _Unfit
     followers: dict[str | None, list[str]] = {}
     known = None
