@@ -1,11 +1,13 @@
 """The command line. Each command imports what it needs, so that --help is quick."""
 
 import argparse
+import gc
 import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 from worker.errors import FatalError, Unavailable, UserError
 
@@ -16,13 +18,22 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"):
         os.environ.setdefault(variable, "1")
     try:
-        import_module(options.module).main(options)
+        _load(options.module).main(options)
     except (UserError, FatalError, Unavailable) as error:
         print(f"anomaly-worker: {error}", file=sys.stderr)
         return 2 if isinstance(error, UserError) else 1
     except KeyboardInterrupt:
         return 130
     return 0
+
+
+def _load(name: str) -> ModuleType:
+    # Collecting garbage would double the time that imports take, and later batches make
+    # thousands of short-lived objects but no cycles.
+    gc.set_threshold(100_000)
+    module = import_module(name)
+    gc.freeze()
+    return module
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -48,6 +48,8 @@ def test_ordinary_variants_give_the_clean_result(load, variant):
         ("input:\n  entity: @key", "line 2: not valid YAML: unexpected character (put a value"),
         ("input:\n\tentity: host", "indent with spaces"),
         ("input: metrics", "input: expected indented"),
+        ("input:\n  topic:", "input.topic: needs a value"),
+        ("input:\n  topic:\u00a0a\n  entity: b", "a plain space"),
         ("- a", "expected sections"),
         ("input:\n  topic: a b", "no topic name"),
         ("output:\n  alerts_topic: metrics", "also an output topic"),

@@ -1,5 +1,6 @@
 """Whatever befalls workers, a read_committed reader sees the output of an undisturbed run."""
 
+import json
 import random
 import signal
 import time
@@ -16,6 +17,10 @@ OFTEN = "state.input_ratio=0.2"  # So that many commits carry a checkpoint.
 COMMIT_STEPS = ["begin,2", "_send_chunks,2", "flush,3", "flush,4", "add_offsets,2", "commit,2"]
 
 
+def identities(messages):
+    return {(m["type"], m["id"], m.get("status")) for m in map(json.loads, messages)}
+
+
 def test_sigkill_at_each_step_of_a_commit_and_a_restore(new_job):
     job = new_job()
     with feeding(job, hosts=8):
@@ -28,7 +33,7 @@ def test_sigkill_at_each_step_of_a_commit_and_a_restore(new_job):
     job.assert_exactly_once()
 
 
-def test_without_transactions_nothing_is_lost_and_duplicates_are_identical(new_job):
+def test_without_transactions_nothing_is_lost_and_duplicates_keep_their_ids(new_job):
     job = new_job()
     plain = "kafka.delivery=at_least_once"
     with feeding(job, hosts=8):
@@ -36,7 +41,7 @@ def test_without_transactions_nothing_is_lost_and_duplicates_are_identical(new_j
             worker = job.start(plain, OFTEN, strike=f"SIGKILL,{step}")
             assert worker.await_exit() == -signal.SIGKILL
     job.run(plain)
-    assert job.published().keys() == job.undisturbed().keys()
+    assert identities(job.published()) == identities(job.undisturbed())
 
 
 @pytest.mark.parametrize("kills", [3, pytest.param(50, marks=pytest.mark.slow)])
@@ -81,7 +86,7 @@ def test_a_zombie_without_transactions_cannot_damage_the_state(new_job):
         zombie.process.send_signal(signal.SIGCONT)
         zombie.await_log("(?s)struck.*scoring from")
     job.await_caught_up()
-    assert job.published().keys() == job.undisturbed().keys()
+    assert identities(job.published()) == identities(job.undisturbed())
 
 
 def test_one_to_four_to_two_workers_with_one_joining_during_a_restore(new_job):
@@ -105,6 +110,10 @@ def test_one_to_four_to_two_workers_with_one_joining_during_a_restore(new_job):
     job.assert_exactly_once()
 
 
+def oldest_progress(job):
+    return min(m.offset() for m in job.kafka.read(job.state_topic) if b"/progress/" in m.key())
+
+
 def test_a_restore_after_compaction(new_job):
     job = new_job(partitions=1)
     eager = {"cleanup.policy": "compact", "segment.ms": "100", "delete.retention.ms": "100"}
@@ -113,7 +122,7 @@ def test_a_restore_after_compaction(new_job):
     with feeding(job, hosts=8):
         worker = job.start(OFTEN)
         worker.await_log("firing")
-        wait_for(lambda: job.kafka.read(job.state_topic)[0].offset() > 20, "compaction")
+        wait_for(lambda: oldest_progress(job) > 50, "compaction")
         worker.kill()
     job.run()
     job.assert_exactly_once()

@@ -61,6 +61,8 @@ def _parse(text: str | bytes, origin: str) -> Any:
                 "unexpected character (put a value that starts with @, * or ! in quotes, "
                 "and indent with spaces)"
             )
+        elif "mapping values" in problem:
+            problem += " (check the indentation, and that each colon has a plain space after it)"
         raise UserError(f"{origin}{line}: not valid YAML: {problem}") from None
     except (yaml.YAMLError, ValueError, RecursionError):
         raise UserError(f"{origin}: not valid YAML in UTF-8") from None
@@ -120,6 +122,8 @@ def _explain(problem: dict[str, Any]) -> str:
     place = ".".join(map(str, problem["loc"]))
     if problem["type"] == "extra_forbidden":
         return f"{place}: unknown setting{_suggestion(place)}"
+    if problem["input"] is None:
+        return f"{place}: needs a value; leave the line out to get the default"
     if problem["type"] == "model_type":
         return f"{place}: expected indented 'key: value' lines"
     message = str(problem["msg"]).removeprefix("Value error, ")

@@ -1,7 +1,6 @@
 """The `run` command."""
 
 import argparse
-import gc
 import logging
 import os
 import signal
@@ -25,9 +24,6 @@ def main(options: argparse.Namespace) -> None:
     from worker.telemetry import Metrics, logs
 
     logs.configure(settings.log)
-    # Each batch makes thousands of short-lived objects and no cycles.
-    gc.freeze()
-    gc.set_threshold(100_000)
     with closing(Metrics(settings)) as metrics:
         if url := metrics.serve():
             log.info("metrics at %s", url)

@@ -5,7 +5,10 @@ from collections.abc import Collection
 
 from worker.stream.partition import Partition
 
-_POLL_VALUES = 65_536  # Bounds the refits that one turn of the loop can bring on.
+_POLL_RECORDS = 4096
+# Each record may bring on a refit, which takes seconds for a wide model. Those get smaller polls,
+# so that the loop keeps turning and the worker keeps its place in the group.
+_POLL_MATRIX_CELLS = 16_000_000
 _FIRST_POLL_RECORDS = 256  # Until the number of features is known.
 _BUSY_POLL_SECONDS = 0.02
 _IDLE_POLL_SECONDS = 0.1
@@ -26,7 +29,8 @@ class Pace:
     def next_poll(self, partitions: Collection[Partition]) -> tuple[float, int]:
         """A timeout, and the most records to take."""
         width = max((len(p.pipeline.builder.features or ()) for p in partitions), default=0)
-        self._limit = _POLL_VALUES // max(width, 16) if width else _FIRST_POLL_RECORDS
+        if width:
+            self._limit = max(1, min(_POLL_RECORDS, _POLL_MATRIX_CELLS // width**2))
         return _IDLE_POLL_SECONDS if self._idle else _BUSY_POLL_SECONDS, self._limit
 
     def polled(self, count: int) -> None:
