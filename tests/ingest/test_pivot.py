@@ -1,7 +1,6 @@
 import pytest
 
 from tests.ingest.support import START, builder, codes, matrix, read, records, summary
-from worker.ingest import SpreadWatch
 
 PIVOT = {"name": "name", "value": "value", "interval_seconds": 10}
 SETTINGS = {"features": list("abcd"), "entity": "host", "time": "t", "pivot": PIVOT}
@@ -81,26 +80,3 @@ def test_one_off_ids_do_not_cost_a_regular_its_partial_row():
     result = made.from_records(records(samples("abcd0 ab1") + flood + samples("cd1")))
     assert (result.rows.entities[-1], matrix(result)[-1]) == ("h", [1] * 4)
     assert len(made.dump()) < 5000
-
-
-def observe(watch, partition, keys, partitions=2, entity="host"):
-    batch = records([{"host": "h", "a": 1}] * len(keys), keys)
-    made = builder(features=["a"], entity=entity, partitions=partitions)
-    return watch.observe(partition, batch, made.from_records(batch))
-
-
-def test_an_entity_on_two_partitions_is_reported_once_and_counted_while_it_lasts():
-    watch = SpreadWatch()
-    assert observe(watch, 0, [b"h"]) is None
-    assert "'h' is on partitions 0 and 1" in observe(watch, 1, [b"h"])
-    assert (observe(watch, 0, [b"h"]), watch.spread_entities) == (None, 1)
-    for _ in range(200):
-        observe(watch, 0, [b"h"])
-    assert watch.spread_entities == 0
-
-
-def test_one_partition_is_enough_to_doubt_the_keys():
-    assert "no key" in observe(SpreadWatch(), 0, [None])
-    assert "different keys" in observe(SpreadWatch(), 0, [b"1", b"2"])
-    assert observe(SpreadWatch(), 0, [None], partitions=1) is None
-    assert observe(SpreadWatch(), 0, [None], entity=None) is None

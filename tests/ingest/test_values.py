@@ -40,6 +40,7 @@ def test_spellings_of_a_number(written, expected):
         *[(value, "no_features") for value in ({}, {"c": 1}, {"a": None})],
         (GOOD | {"c": "x" * 300_000}, "too_large"),
         (b'{"a":1,"b":2,"c":' + b"[" * 32 + b"]" * 32 + b"}", "too_deep"),
+        ([{}] * 20_001, "too_large"),
         (b"[" * 200_000, "too_deep"),
     ],
     ids=lambda value: str(value)[:20],
@@ -61,6 +62,8 @@ def test_nesting_up_to_the_limit_is_read():
 def test_a_decimal_without_its_scale_is_refused_with_the_remedy():
     (rejection,) = read([{"a": "G9U=", "b": 2}], features=AB).rejections
     assert "decimal.format=NUMERIC" in rejection.reason
+    (notice,) = read([{"a": "G9U="}], features=["*"]).notices
+    assert "decimal.format=NUMERIC" in notice
 
 
 def test_tombstones_and_other_records_are_skipped_and_counted():

@@ -19,7 +19,7 @@ from worker.telemetry.logs import printable
 _MOST_FIELDS = 60
 _MOST_WARNINGS = 30
 _PREVIEW_ROWS = 3
-_UNITS = (("days", 86_400), ("hours", 3600), ("minutes", 60))
+_UNITS = (("days", 86_400), ("hours", 3600), ("minutes", 60), ("seconds", 1), ("ms", 1e-3))
 
 
 class Page:
@@ -102,7 +102,5 @@ def _pace(settings: Settings, seconds: float | None) -> list[str]:
 
 
 def _duration(seconds: float) -> str:
-    unit, size = next(
-        ((unit, size) for unit, size in _UNITS if seconds >= 2 * size), ("seconds", 1)
-    )
+    unit, size = next((each for each in _UNITS if seconds >= each[1] * 2), _UNITS[-1])
     return f"{float(f'{seconds / size:.3g}'):g} {unit}"

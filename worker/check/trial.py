@@ -10,6 +10,7 @@ from worker.check.sample import Sample
 from worker.config import Settings
 from worker.ingest import NO_TIME, Ingested, Rejection, RowBuilder, SpreadWatch
 from worker.ingest.batches import combined
+from worker.ingest.lookout import NOTICES
 from worker.ingest.paths import Patterns
 from worker.ingest.types import Floats, Integers, Rows
 from worker.ingest.values import quoted
@@ -66,10 +67,10 @@ def try_settings(settings: Settings, sample: Sample) -> Trial:
 
 def _notices(result: Ingested) -> list[str]:
     # A sample is held back as a whole, and cuts a row at either end: neither is a mistake.
-    normal = ["records are held back"]
+    normal = [NOTICES["held"]]
     if result.fragments <= 2 * len(set(result.rows.entities)):
-        normal.append("the pivot has dropped an interval that")
-    return [notice for notice in result.notices if not notice.startswith(tuple(normal))]
+        normal.append(NOTICES["fragments"])
+    return [notice for notice in result.notices if notice not in normal]
 
 
 def _add(trial: Trial, features: tuple[str, ...], result: Ingested) -> None:
@@ -91,7 +92,7 @@ def _add(trial: Trial, features: tuple[str, ...], result: Ingested) -> None:
 
 def _setting_mistakes(settings: Settings, trial: Trial) -> list[str]:
     found = []
-    if "entity" not in settings.input.model_fields_set:
+    if settings.input.features and "entity" not in settings.input.model_fields_set:
         found.append('`run` needs input.entity: a path, "@key", or null for one model a partition')
     if trial.rows >= 20 and len(trial.times) > 0.9 * trial.rows:
         found.append("nearly every row has an entity of its own: is input.entity a record's id?")

@@ -163,6 +163,7 @@ class RowBuilder:
         table = documents.table(self._selection.wanted([]))
         lines = self._reader.identify(table, fates, self._key_names(records))
         self._lookout.see_lines(lines, self._decoder)
+        self._lookout.see_unfamiliar(lines, documents.items)
         taken = self._holding.take(lines, documents.items)
         if self._settings.pivot is None:
             fates.reject_featureless(_NO_FEATURES)

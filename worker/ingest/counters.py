@@ -25,6 +25,7 @@ class Counters:
             room = (0, 2 * int(slots.max()) + 1 - len(self._memory)), (0, 0), (0, 0)
             self._memory = np.pad(self._memory, room, constant_values=np.nan)
         moments = np.where(times == NO_TIME, np.nan, times)
+        columns = np.ascontiguousarray(columns)  # Another layout would be compiled anew.
         _to_rates(self._memory, self._numbering, slots, moments, columns, values, self._per_row)
 
     def keep(self, slots: Integers) -> None:

@@ -42,6 +42,7 @@ class Decoder:
         self.envelopes = envelopes
         self._format = form
         self._largest = limits.message_bytes
+        self._most_items = limits.batch_items
         self._json = JsonParser(limits.nesting)
         self._avro: AvroParser | None = None
         if form == "avro":
@@ -86,6 +87,9 @@ class Decoder:
                 items = self._items(fates.records, position, found.bare)
             except Unreadable as problem:
                 items = [problem]
+            if len(items) > self._most_items:
+                reason = f"over {self._most_items} items in one record (limits.batch_items)"
+                items = [Unreadable("too_large", reason)]
             for item in items:
                 if isinstance(item, dict):
                     found.owners.append(position)

@@ -12,7 +12,7 @@ from worker.ingest.paths import is_deeper
 
 # A schema registry's frame: a 0 and a schema's id, or a 1 and its GUID.
 FRAME_LENGTHS = {b"\x00": 5, b"\x01": 17}
-_PAYLOAD = b',"payload":'
+_PAYLOAD = b'"payload":'
 
 
 def unframed(value: bytes) -> bytes:
@@ -43,8 +43,10 @@ class JsonParser:
         try:
             if not (self._head and value.startswith(self._head)):
                 head = value[: value.index(_PAYLOAD)]
-                (self._schema,) = self._parse(head + b"}", value).values()
-                self._head = head + _PAYLOAD
+                closed = self._parse(head + _PAYLOAD + b"0}", value)
+                if list(closed) != ["schema", "payload"]:
+                    return self._parse(value, value)
+                self._schema, self._head = closed["schema"], head + _PAYLOAD
             rest: dict[str, Any] = self._parse(b'{"payload":' + value[len(self._head) :], value)
         except (ValueError, Unreadable):
             return self._parse(value, value)
@@ -69,10 +71,8 @@ def parse_influx(value: bytes) -> list[Item]:
     value = value.removeprefix(BOM_UTF8).strip()
     if b"\n" not in value:
         return _point(value)
-    items: list[Item] = []
     lines = filter(None, map(bytes.strip, value.split(b"\n")))
-    for line in lines:
-        items += _point(line)
+    items = [item for line in lines for item in _point(line)]
     # A line break may also be part of a quoted field.
     if any(isinstance(item, Unreadable) for item in items) and not value.startswith(b"#"):
         whole = _point(value)

@@ -9,7 +9,7 @@ import numpy as np
 
 from worker.ingest.assembly import Assembly
 from worker.ingest.decode import Decoder
-from worker.ingest.discovery import EMPTY, QUIET_TURNS
+from worker.ingest.discovery import EMPTY, QUIET_DOCUMENTS, QUIET_TURNS
 from worker.ingest.fates import Fates
 from worker.ingest.names import NameSearch, absent, closest
 from worker.ingest.paths import Patterns, leaves
@@ -23,9 +23,10 @@ _MOST_OF_A_KIND = 20
 _SAMPLE = 200
 _MOST_FIELDS = 20_000
 
-_NOTICES = {
-    "held": "records are held back until it is clear which fields input.features matches: that "
-    "takes {} from one entity. To start at once, list the features by name",
+NOTICES = {
+    "held": "records are held back until it is clear which fields input.features matches, which "
+    f"takes at least {QUIET_DOCUMENTS} records and, in a pivot, {QUIET_TURNS} intervals. To start at once, "
+    "list the features by name",
     "full": "the features were fixed before they had settled (limits.discovery_bytes), so some "
     "may be missing; is input.entity unique to each record?",
     "newcomer": "{} holds numbers but is not used, as the features are already fixed. To use it, "
@@ -120,7 +121,8 @@ class Lookout:
             if name in self._known or not self._selection.is_feature(name):
                 continue
             if (reading := number(value)) is not None and not math.isnan(reading):
-                self._add("newcomer", _NOTICES["newcomer"].format(quoted(name)), name)
+                if self._features:
+                    self._add("newcomer", NOTICES["newcomer"].format(quoted(name)), name)
             elif is_encoded_decimal(value) and value.endswith("="):
                 self._add("decimal", why_no_number(name, value), name)
 
@@ -139,7 +141,7 @@ class Lookout:
 
     def see_held_records(self) -> None:
         if self._settings.features:
-            self._say("held", f"{QUIET_TURNS} intervals" if self._settings.pivot else "a few more")
+            self._say("held")
 
     def report_names(self, has_come_round: bool) -> None:
         if self._search.is_over:
@@ -151,7 +153,7 @@ class Lookout:
                 return
 
     def _say(self, kind: str, *details: str) -> None:
-        self._add(kind, _NOTICES[kind].format(*details))
+        self._add(kind, NOTICES[kind].format(*details))
 
     def _add(self, kind: str, message: str, subject: str = "") -> None:
         given = self._given.setdefault(kind, set())

@@ -98,6 +98,7 @@ def _is_web_address(url: str) -> bool:
 class LimitSettings(Section):
     message_bytes: int = Field(default=4 * 2**20, gt=0)
     nesting: int = Field(default=32, gt=0, le=128)
+    batch_items: int = Field(default=20_000, gt=0)  # Documents in one record.
     features: int = Field(default=2000, gt=0)
     id_length: int = Field(default=256, gt=0)
     # For each partition: entities whose counters and partial pivot rows are remembered.
