@@ -128,7 +128,10 @@ class Job:
 
     def committed(self):
         request = [ConsumerGroupTopicPartitions(self.group)]
-        found = self.kafka.admin.list_consumer_group_offsets(request)[self.group].result()
+        answer = self.kafka.admin.list_consumer_group_offsets(request)[self.group]
+        if answer.exception():  # A coordinator is starting or moving.
+            return {}
+        found = answer.result()
         return {at.partition: at.offset for at in found.topic_partitions if at.topic == self.topic}
 
     def move_offsets(self, offsets):

@@ -11,8 +11,7 @@ from tests.stream.fleet import fleet
 
 
 def megabytes(worker):
-    [line] = [x for x in worker.get("/metrics").splitlines() if x.startswith("process_resident")]
-    return float(line.split()[1]) / 2**20
+    return worker.metric("process_resident_memory_bytes") / 2**20
 
 
 @pytest.mark.parametrize(
@@ -30,7 +29,7 @@ def test_a_broker_that_goes_away_and_returns(start_cluster, new_job, how, second
             for _ in range(seconds // 5):
                 time.sleep(5)
                 worker.get("/healthz")
-                assert megabytes(worker) < before + 100
+                assert 0 < megabytes(worker) < before + 100
             cluster.start(0)
         job.await_caught_up()
         job.assert_exactly_once()

@@ -36,6 +36,7 @@ class Outbox:
         self.tally.records.update(
             ingested.skipped, accepted=ingested.accepted, rejected=len(rejections)
         )
+        self.tally.fragments += ingested.fragments
         if not rejections:
             return
         self.tally.rejections.update(rejection.code for rejection in rejections)

@@ -48,11 +48,13 @@ class Session:
         self._seek()
         timeout, limit = self._pace.next_poll(self._partitions.values())
         batches = self._member.poll(0 if restoring else timeout, limit)
+        self._metrics.heartbeat()  # In an outage each step may wait out its timeout.
         self._apply_changes()
         self._consume(batches)
         if time.monotonic() >= self._next_tick:
             self._tick()
         if self._pace.commit_due(self._partitions.values()):
+            self._metrics.heartbeat()
             self.commit()
 
     def commit(self, *, final: bool = False) -> None:

@@ -40,6 +40,7 @@ class Counters:
             "rejections", "Rejected records, by reason.", "reason", get_args(Code)
         )
         self._rows = labelled("rows", "Rows given to the detector, by status.", "status", statuses)
+        self._fragments = plain("pivot_fragments", "Pivot rows dropped as too incomplete.")
         self._alerts = plain("alerts", "Rows whose error exceeded the threshold.")
         self._opened = plain("incidents", "Incidents opened.")
         self._resolved = labelled(
@@ -73,6 +74,7 @@ class Counters:
         _add(self._rows, tally.rows)
         _add(self._resolved, tally.incidents_resolved)
         _add(self._refits, {"ok": len(tally.refit_seconds), "failed": tally.failed_refits})
+        self._fragments.inc(tally.fragments)
         self._alerts.inc(tally.alerts)
         self._opened.inc(tally.incidents_opened)
         self._evicted.inc(tally.evicted)

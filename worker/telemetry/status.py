@@ -17,6 +17,7 @@ class Tally:
     rejections: Counter[str] = field(default_factory=Counter)  # By Rejection.code.
     rows: Counter[str] = field(default_factory=Counter)  # By RowStatus name, in lower case.
     error_ratios: list[NDArray[np.float64]] = field(default_factory=list)  # NaN if not scored.
+    fragments: int = 0
     alerts: int = 0
     incidents_opened: int = 0
     incidents_resolved: Counter[str] = field(default_factory=Counter)  # By reason.

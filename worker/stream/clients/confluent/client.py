@@ -128,7 +128,6 @@ class ConfluentClient:
                 "auto.offset.reset": "error",
                 # The default of 1 s starves a fast consumer each time its queue has filled.
                 "fetch.queue.backoff.ms": 5,
-                "fetch.wait.max.ms": 250,
                 "queued.max.messages.kbytes": 16_384,
                 **defaults,
             }

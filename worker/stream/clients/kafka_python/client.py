@@ -49,7 +49,8 @@ class KafkaPythonClient:
             except (ValueError, TypeError) as error:
                 raise UserError(f"bad kafka settings: {redact(str(error), settings)}") from None
             except KafkaError as error:
-                raise unreachable(settings, causes[0] if causes else str(error)) from None
+                cause = max(causes, key=lambda text: "Authentication" in text, default=str(error))
+                raise unreachable(settings, cause) from None
 
     def topics(self) -> dict[str, int]:
         found = bounded("list topics", self._admin.describe_topics)
@@ -121,7 +122,6 @@ class KafkaPythonClient:
             "enable_auto_commit": False,
             "isolation_level": "read_committed",
             "auto_offset_reset": "none",
-            "fetch_max_wait_ms": 250,
             "fetch_max_bytes": 16 * 2**20,
             "metrics_enabled": False,
         }
