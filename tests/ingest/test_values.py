@@ -199,3 +199,10 @@ def test_columns_mean_what_records_mean(features):
         assert list(result.rows.entities[two]) == ["7", "8"]
         assert result.rows.times[two].tolist() == [START * 10**6 + 1, NO_TIME]
         np.testing.assert_array_equal(result.rows.labels[two], [1, np.nan])
+
+
+@pytest.mark.parametrize("width", [5, 300])
+def test_key_order_never_matters(width):
+    names, random = [f"f{n:03}" for n in range(width)], np.random.default_rng(0)
+    values = [{names[n]: n for n in random.permutation(width).tolist()} for _ in range(40)]
+    assert matrix(read(values, features=names)) == [list(range(width))] * 40

@@ -25,8 +25,8 @@ _MOST_FIELDS = 20_000
 
 NOTICES = {
     "held": "records are held back until it is clear which fields input.features matches, which "
-    f"takes at least {QUIET_DOCUMENTS} records and, in a pivot, {QUIET_TURNS} intervals. To start at once, "
-    "list the features by name",
+    f"takes at least {QUIET_DOCUMENTS} records and, in a pivot, {QUIET_TURNS} intervals. "
+    "To start at once, list the features by name",
     "full": "the features were fixed before they had settled (limits.discovery_bytes), so some "
     "may be missing; is input.entity unique to each record?",
     "newcomer": "{} holds numbers but is not used, as the features are already fixed. To use it, "

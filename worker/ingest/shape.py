@@ -8,7 +8,7 @@ import math
 import struct
 from collections.abc import Iterator, Sequence
 from itertools import starmap
-from operator import itemgetter
+from operator import gt, itemgetter
 from typing import Any
 
 import msgspec
@@ -23,12 +23,17 @@ _MOST_FIELDS = 10_000
 _LONGEST_KEY = 500
 _LONGEST_PAUSE = 20_000
 _PROBE = 32
+_WIDE = 128
 
 Tree = dict[str, Any]  # Each key leads to a tree, to `list`, or to None for a plain value.
 
 
 class _Unfit(Exception):
     """The shape needs the general way."""
+
+
+class _Shuffled(Exception):
+    """Many keys in no fixed order: msgspec would search them all for each one."""
 
 
 class _Node:
@@ -146,6 +151,9 @@ class Shape:
                     tree = _merged(tree, document)
                 self._adopt(tree)
                 return
+            except _Shuffled:
+                self._root, self._tree = None, {}
+                return
             except (_Unfit, ValueError):  # msgspec refuses some characters in keys.
                 continue
 
@@ -160,6 +168,10 @@ def _merged(tree: Tree, document: Document) -> Tree:
     """Keeps the producer's order of keys, as msgspec looks for each just after the last."""
     if len(document) > _MOST_FIELDS or max(map(len, document), default=0) > _LONGEST_KEY:
         raise _Unfit
+    ranks = {key: rank for rank, key in enumerate(tree)}
+    order = [ranks[key] for key in document if key in ranks]
+    if len(order) > _WIDE and 3 * sum(map(gt, order, order[1:])) > len(order):
+        raise _Shuffled
     followers: dict[str | None, list[str]] = {}
     known = None
     for key in document:
