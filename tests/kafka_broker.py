@@ -150,7 +150,6 @@ class Cluster:
             "advertised.listeners": _addresses(public),
             "listener.security.protocol.map": ",".join(f"{n}:{p}" for n, (p, _) in every.items()),
             "log.dirs": self.folder / f"data-{node}",
-            "default.replication.factor": replicas,
             "offsets.topic.replication.factor": replicas,
             "offsets.topic.num.partitions": 2,
             "transaction.state.log.replication.factor": replicas,

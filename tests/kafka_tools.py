@@ -29,9 +29,11 @@ class Kafka:
         found = self.admin.list_topics(timeout=60).topics.get(topic)
         return dict(found.partitions) if found else {}
 
-    def create_topic(self, partitions=1, name=None, config=None):
+    def create_topic(self, partitions=1, name=None, config=None, replicas=1):
         name = name or unique("topic")
-        self.admin.create_topics([NewTopic(name, partitions, config=config or {})])[name].result()
+        self.admin.create_topics([NewTopic(name, partitions, replicas, config=config or {})])[
+            name
+        ].result()
         wait_for(lambda: len(self.partitions(name)) == partitions, f"topic {name}")
         return name
 

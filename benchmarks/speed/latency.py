@@ -1,4 +1,4 @@
-"""Start-up time, CPU when idle, and time from record to visible alert at 10,000 records a second."""
+"""Start-up time, idle CPU, and time from record to visible alert at 10,000 records a second."""
 
 import json
 import subprocess

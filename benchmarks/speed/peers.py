@@ -9,6 +9,7 @@ All are given the easier task: no refits, no saved state, at-least-once delivery
     peers.py NAME ADDRESS TOPIC GROUP TRAINING.npy
 """
 
+import gc
 import sys
 import time
 from operator import itemgetter
@@ -123,4 +124,5 @@ def bare_kafka_python():
             committed = time.monotonic()
 
 
+gc.set_threshold(100_000)  # As the worker does for itself.
 globals()[name]()

@@ -11,7 +11,7 @@ from tests.kafka_tools import unique, wait_for
 from worker.config import KafkaSettings
 from worker.errors import Unavailable, UserError
 from worker.stream.clients import connect
-from worker.stream.clients.interface import Change, Committed, Outgoing, TooLarge
+from worker.stream.clients.interface import Change, Committed, Layout, Outgoing, TooLarge
 
 
 @pytest.fixture
@@ -57,11 +57,11 @@ def test_topics_are_created_described_and_grown(client):
     assert name not in client.topics()
     assert client.topic_config(name) == {}
     for _ in range(2):
-        client.create_topic(name, 2, {"cleanup.policy": "compact"})
-    wait_for(lambda: client.topics().get(name) == 2, "the topic")
+        client.create_topic(name, Layout(2, 1), {"cleanup.policy": "compact"})
+    wait_for(lambda: client.topics().get(name) == (2, 1), "the topic")
     for _ in range(2):
         client.add_partitions(name, 3)
-    wait_for(lambda: client.topics()[name] == 3, "a third partition")
+    wait_for(lambda: client.topics()[name].partitions == 3, "a third partition")
     assert client.topic_config(name)["cleanup.policy"] == "compact"
 
 

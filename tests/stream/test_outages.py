@@ -49,7 +49,7 @@ def test_sigterm_during_an_outage_still_exits_with_0(start_cluster, new_job):
 @pytest.mark.slow
 def test_losing_the_leader_of_three_nodes(start_cluster, new_job):
     with start_cluster(nodes=3, properties={"min.insync.replicas": 2}) as cluster:
-        job = new_job(Kafka(cluster.address), partitions=3)
+        job = new_job(Kafka(cluster.address), partitions=3, replicas=3)
         with feeding(job, hosts=9):
             worker = job.start("state.input_ratio=0.2")
             worker.await_log("firing")

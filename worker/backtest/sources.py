@@ -38,13 +38,13 @@ def replay_files(
 def replay_topic(settings: Settings, job: Job, progress: Progress) -> list[Result]:
     # Files need no Kafka client.
     from worker.stream.clients import connect
-    from worker.stream.sample import read_topic
+    from worker.stream.sample import input_partitions, read_topic
 
     topic = settings.input.topic
     if not settings.input.features:
         raise UserError(f"name a FILE, or set input.features to replay the topic {topic}")
     with closing(connect(settings.kafka)) as client:
-        count = client.topics().get(topic, 1)
+        count = input_partitions(client, topic)
     replays: dict[int, Replay] = {}
     with _naming(f"topic {topic}"):
         for partition, records in read_topic(settings):

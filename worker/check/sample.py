@@ -18,7 +18,7 @@ from worker.ingest.samples import SampleReader
 from worker.ingest.selection import Selection
 from worker.ingest.settings import InputSettings
 from worker.stream.clients import connect
-from worker.stream.sample import read_topic
+from worker.stream.sample import input_partitions, read_topic
 
 _RECORDS = 40_000
 _LEAST_PER_PARTITION = 2000
@@ -54,7 +54,7 @@ class Documents:
 
 def take_sample(settings: Settings) -> Sample:
     with closing(connect(settings.kafka)) as client:
-        partitions = client.topics().get(settings.input.topic, 1)
+        partitions = input_partitions(client, settings.input.topic)
     batches, size = [], 0
     for partition, records in read_topic(
         settings, last=max(_LEAST_PER_PARTITION, _RECORDS // partitions)

@@ -11,7 +11,7 @@ from worker.demo.feed import Feed
 from worker.demo.signals import interruption
 from worker.errors import UserError
 from worker.stream.clients import connect
-from worker.stream.clients.interface import Client
+from worker.stream.clients.interface import Client, Layout
 from worker.stream.sample import read_topic
 from worker.telemetry import logs
 
@@ -42,7 +42,7 @@ def main(options: argparse.Namespace) -> None:
 def _prepare_topic(client: Client, settings: Settings) -> None:
     topic = settings.input.topic
     if topic not in client.topics():
-        client.create_topic(topic, None, {})
+        client.create_topic(topic, Layout(partitions=-1, replicas=-1), {})
         return
     for _, records in read_topic(settings, last=10):
         if not all(fleet.MARK in (value or b"") for value in records.values):

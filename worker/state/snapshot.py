@@ -27,11 +27,11 @@ class Snapshot:
         pipeline = self._pipeline
         if not names:
             return Loaded(False, [])
+        notes = pipeline.builder.load(read("builder"))  # In any case: it may hold unread records.
         if read("fingerprint").decode() != pipeline.builder.fingerprint:
             return Loaded(
                 False, ["the input settings give other rows, so all models are relearned"]
             )
-        notes = pipeline.builder.load(read("builder"))
         if "detector" in names:
             entities = (
                 (name.removeprefix(_ENTITY), read(name))

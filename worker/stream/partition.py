@@ -85,10 +85,11 @@ class Partition:
             if old:
                 self._replay(records.between(0, old))
             records = records.between(old, len(records))
-            if not len(records):
-                return
+        if self.replaying and len(records):
             self.pass_over(self.committed)
-        if self.seek_after is None:
+        if self.seek_after is None and len(
+            records
+        ):  # The end of the replay may have led elsewhere.
             self._score(records, spread)
 
     def pass_over(self, offset: int) -> None:

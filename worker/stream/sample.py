@@ -1,7 +1,7 @@
 """Reading the input topic without joining the group or writing anything."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import closing
 from difflib import get_close_matches
 
@@ -11,23 +11,28 @@ from worker.config import Settings
 from worker.errors import Unavailable, UserError
 from worker.ingest.types import Records
 from worker.stream.clients import connect
+from worker.stream.clients.interface import Client
 
 _STALL_SECONDS = 60
 
 
-def no_such_topic(topic: str, existing: dict[str, int]) -> str:
+def no_such_topic(topic: str, existing: Collection[str]) -> str:
     hint = "".join(f"; did you mean {name}?" for name in get_close_matches(topic, existing, n=1))
     return f"input.topic {topic} does not exist, or this user may not see it{hint}"
+
+
+def input_partitions(client: Client, topic: str) -> int:
+    existing = client.topics()
+    if topic not in existing:
+        raise UserError(no_such_topic(topic, existing))
+    return existing[topic].partitions
 
 
 def read_topic(settings: Settings, *, last: int | None = None) -> Iterator[tuple[int, Records]]:
     """Batches up to the present end: everything, or each partition's `last` offsets."""
     topic = settings.input.topic
     with closing(connect(settings.kafka)) as client:
-        existing = client.topics()
-        if topic not in existing:
-            raise UserError(no_such_topic(topic, existing))
-        firsts = client.offsets(topic, range(existing[topic]), "first")
+        firsts = client.offsets(topic, range(input_partitions(client, topic)), "first")
         ends = client.offsets(topic, firsts, "committed_end")
         ends = {partition: end for partition, end in ends.items() if end > firsts[partition]}
         with closing(client.reader(topic)) as reader:

@@ -32,7 +32,8 @@ class CheckpointSchedule:
         return self._oldest is not None
 
     def count(self, records: Records) -> None:
-        self._bytes += sum(map(len, filter(None, records.values)))
+        sample = records.values[::8]
+        self._bytes += sum(map(len, filter(None, sample))) * len(records) // len(sample)
         if self._oldest is None:
             self._oldest = min(time.time(), records.timestamps[0] / 1000)
 

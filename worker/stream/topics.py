@@ -6,7 +6,7 @@ import time
 
 from worker.config import Settings
 from worker.errors import FatalError, Unavailable
-from worker.stream.clients.interface import TIMEOUT_SECONDS, Client
+from worker.stream.clients.interface import TIMEOUT_SECONDS, Client, Layout
 from worker.stream.sample import no_such_topic
 
 log = logging.getLogger(__name__)
@@ -34,12 +34,12 @@ class Topics:
         existing = client.topics()
         if self._input not in existing:
             raise Unavailable(no_such_topic(self._input, existing))
-        self.partitions = self.partitions_at_start = existing[self._input]
+        self.partitions = self.partitions_at_start = existing[self._input].partitions
 
         output = settings.output
         published = (output.alerts_topic, output.incidents_topic, output.dead_letter_topic)
         names = [*dict.fromkeys(filter(None, published)), self._state]
-        self._create([name for name in names if name not in existing])
+        self._create([name for name in names if name not in existing], existing[self._input])
         configs = {name: client.topic_config(name) for name in names}
         self._require_compaction(configs[self._state])
         self.message_bytes = {
@@ -56,7 +56,7 @@ class Topics:
 
     def cover(self, partition: int) -> None:
         """Give the state topic a partition of this number, as the input may have grown."""
-        existing = self._client.topics()
+        existing = self._partition_counts()
         if self._state not in existing:
             raise FatalError(f"the state topic {self._state} is gone; restart to learn afresh")
         self.partitions = max(existing.get(self._input, 0), partition + 1)
@@ -70,13 +70,17 @@ class Topics:
             raise FatalError(f"topic {topic} refuses our messages: raise its max.message.bytes")
         self.message_bytes[topic] = max(_SMALLEST_MESSAGE_BYTES, self.message_bytes[topic] // 2)
 
-    def _create(self, missing: list[str]) -> None:
+    def _partition_counts(self) -> dict[str, int]:
+        return {name: layout.partitions for name, layout in self._client.topics().items()}
+
+    def _create(self, missing: list[str], like_input: Layout) -> None:
+        """As durable as the input: a broker's default is often a single replica."""
         try:
             for name in missing:
                 if name == self._state:
-                    self._client.create_topic(name, self.partitions_at_start, STATE_CONFIG)
+                    self._client.create_topic(name, like_input, STATE_CONFIG)
                 else:
-                    self._client.create_topic(name, None, {})
+                    self._client.create_topic(name, like_input._replace(partitions=-1), {})
                 log.info("created topic %s", name)
         except (FatalError, Unavailable) as error:
             existing = self._client.topics()
@@ -92,7 +96,7 @@ class Topics:
     def _await(self, partitions: dict[str, int]) -> None:
         deadline = time.monotonic() + TIMEOUT_SECONDS
         while partitions:
-            existing = self._client.topics()
+            existing = self._partition_counts()
             if all(existing.get(name, 0) >= count for name, count in partitions.items()):
                 return
             if time.monotonic() > deadline:

@@ -24,6 +24,13 @@ class Outgoing(NamedTuple):
     headers: list[tuple[str, bytes]] | None = None
 
 
+class Layout(NamedTuple):
+    """To create a topic, -1 asks for the broker's default."""
+
+    partitions: int
+    replicas: int
+
+
 class Committed(NamedTuple):
     offset: int
     metadata: str
@@ -105,10 +112,10 @@ class Producer(Protocol):
 
 
 class Client(Protocol):
-    def topics(self) -> dict[str, int]:
-        """Each visible topic, with its number of partitions. Creates none."""
+    def topics(self) -> dict[str, Layout]:
+        """Each visible topic. Creates none."""
 
-    def create_topic(self, name: str, partitions: int | None, config: Mapping[str, str]) -> None:
+    def create_topic(self, name: str, layout: Layout, config: Mapping[str, str]) -> None:
         """Succeeds also if it exists."""
 
     def add_partitions(self, name: str, total: int) -> None:

@@ -13,7 +13,7 @@ from worker.errors import UserError
 from worker.stream.clients.confluent.consumers import ConfluentMember, ConfluentReader
 from worker.stream.clients.confluent.errors import translated
 from worker.stream.clients.confluent.producer import ConfluentProducer
-from worker.stream.clients.interface import TIMEOUT_SECONDS
+from worker.stream.clients.interface import TIMEOUT_SECONDS, Layout
 from worker.stream.clients.options import (
     redact,
     refuse_reserved,
@@ -44,13 +44,17 @@ class ConfluentClient:
             self._admin.poll(0)
             raise unreachable(settings, self._last_error) from None
 
-    def topics(self) -> dict[str, int]:
+    def topics(self) -> dict[str, Layout]:
         with translated("list topics"):
             found = self._admin.list_topics(timeout=TIMEOUT_SECONDS).topics
-        return {name: len(topic.partitions) for name, topic in found.items()}
+        return {
+            name: Layout(len(topic.partitions), len(topic.partitions[0].replicas))
+            for name, topic in found.items()
+            if 0 in topic.partitions
+        }
 
-    def create_topic(self, name: str, partitions: int | None, config: Mapping[str, str]) -> None:
-        topic = NewTopic(name, partitions or -1, -1, config=dict(config))
+    def create_topic(self, name: str, layout: Layout, config: Mapping[str, str]) -> None:
+        topic = NewTopic(name, *layout, config=dict(config))
         request = self._admin.create_topics([topic], request_timeout=TIMEOUT_SECONDS)
         with translated(f"create topic {name}"):
             _await(request[name], KafkaError.TOPIC_ALREADY_EXISTS)

@@ -23,7 +23,7 @@ from kafka.errors import (
 from worker.config import KafkaSettings
 from worker.config.schema import TlsSettings
 from worker.errors import UserError
-from worker.stream.clients.interface import TIMEOUT_SECONDS, WRITE_SECONDS
+from worker.stream.clients.interface import TIMEOUT_SECONDS, WRITE_SECONDS, Layout
 from worker.stream.clients.kafka_python.consumers import KafkaPythonMember, KafkaPythonReader
 from worker.stream.clients.kafka_python.errors import bounded
 from worker.stream.clients.kafka_python.producer import KafkaPythonProducer
@@ -52,12 +52,17 @@ class KafkaPythonClient:
                 cause = max(causes, key=lambda text: "Authentication" in text, default=str(error))
                 raise unreachable(settings, cause) from None
 
-    def topics(self) -> dict[str, int]:
+    def topics(self) -> dict[str, Layout]:
         found = bounded("list topics", self._admin.describe_topics)
-        return {topic["name"]: len(topic["partitions"]) for topic in found}
+        return {
+            topic["name"]: Layout(len(partitions), len(partitions[0]["replica_nodes"]))
+            for topic in found
+            if (partitions := topic["partitions"])
+        }
 
-    def create_topic(self, name: str, partitions: int | None, config: Mapping[str, str]) -> None:
-        topic = {name: {"num_partitions": partitions or -1, "configs": config}}
+    def create_topic(self, name: str, layout: Layout, config: Mapping[str, str]) -> None:
+        sizes = {"num_partitions": layout.partitions, "replication_factor": layout.replicas}
+        topic = {name: {**sizes, "configs": config}}
         create = _ignoring(TopicAlreadyExistsError, lambda: self._admin.create_topics(topic))
         bounded(f"create topic {name}", create)
 
