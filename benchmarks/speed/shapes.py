@@ -11,7 +11,7 @@ import orjson
 
 from benchmarks.speed.data import feature_names, samples
 from benchmarks.speed.rig import print_table
-from tests.ingest.test_avro import ANSWERS, serving
+from tests.ingest.registry import serving
 from worker.config import load_settings
 from worker.events import encode
 from worker.ingest.types import Records
@@ -154,8 +154,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("only", nargs="*", help="parts of the names of the shapes to run")
     only = parser.parse_args().only or [""]
-    ANSWERS["/schemas/ids/1"] = {"schema": orjson.dumps(AVRO).decode()}
-    with serving() as server:
+    with serving({"/schemas/ids/1": {"schema": orjson.dumps(AVRO).decode()}}) as server:
         registry = server.url
         measure(Shape(entities=1, rows=100), registry)  # Loads the compiled code.
         results = {

@@ -4,13 +4,10 @@ import io
 import json
 import logging
 import ssl
-import threading
 import uuid
 from base64 import b64encode
-from contextlib import contextmanager
 from datetime import UTC, datetime
 from decimal import Decimal
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import fastavro
@@ -20,6 +17,7 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.ingest.registry import serving
 from tests.ingest.support import START, builder, codes, matrix, records, summary
 from worker.cli import main
 from worker.config import load_settings
@@ -60,41 +58,9 @@ ANSWERS = {
 FEATURES = {"format": "avro", "features": ["rpm", "temp_c"], "entity": "asset", "time": "ts"}
 
 
-class Handler(BaseHTTPRequestHandler):
-    def do_GET(self):
-        answer = ANSWERS.get(self.path.partition("?")[0])
-        status, answer = (
-            (200, answer) if answer else (404, {"error_code": 40403, "message": "none"})
-        )
-        if self.server.login and self.headers["Authorization"] != self.server.login:
-            status, answer = 401, {"error_code": 401, "message": "no"}
-        if self.server.failure:
-            status, answer = self.server.failure, {}
-        self.send_response(status)
-        self.end_headers()
-        self.wfile.write(json.dumps(answer).encode())
-
-    def log_message(self, *_):
-        pass
-
-
-@contextmanager
-def serving(tls=None):
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        if tls:
-            server.socket = tls.wrap_socket(server.socket, server_side=True)
-        server.login = server.failure = None
-        server.url = f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        try:
-            yield server
-        finally:
-            server.shutdown()
-
-
 @pytest.fixture
 def registry():
-    with serving() as server:
+    with serving(ANSWERS) as server:
         yield server
 
 
@@ -204,7 +170,7 @@ def test_mutual_tls(tmp_path):
     for name, content in files.items():
         content.write_to_path(tmp_path / name)
     batch = records([framed(1, body())])
-    with serving(context) as server:
+    with serving(ANSWERS, context) as server:
         with pytest.raises(Unavailable, match="not trusted"):
             builder(**FEATURES, registry={"url": server.url}).from_records(batch)
         given = {"url": server.url} | {name: tmp_path / name for name in files}

@@ -4,9 +4,11 @@ import json
 import random
 import signal
 import time
+from itertools import pairwise
 
 import pytest
 
+from tests.ingest.registry import serving
 from tests.kafka_tools import wait_for
 from tests.stream.feeder import feeding
 from tests.stream.fleet import fleet
@@ -136,3 +138,49 @@ def test_a_storm_in_which_every_message_alerts(new_job):
     job.run(never)
     assert len(job.read("alerts")) > 0.95 * 40 * 1000
     job.assert_exactly_once(never)
+
+
+def test_a_static_member_that_is_replaced_exits(new_job, client_name):
+    job = new_job()
+    option = "group.instance.id" if client_name == "confluent" else "group_instance_id"
+    static = f"kafka.options.{option}=pod-0"
+    with feeding(job, hosts=8):
+        replaced = job.start(static)
+        replaced.await_log("firing")
+        job.start(static)
+        assert replaced.await_exit() == 1
+        assert "another worker uses" in replaced.log
+    job.await_caught_up()
+    job.assert_exactly_once()
+
+
+def test_partial_pivot_rows_counters_and_discovered_features_survive_kills(new_job):
+    job = new_job(partitions=1)
+    settings = ["input.features=[f*, total]", "input.counters=[total]", "input.time=ts"]
+    settings += ["input.pivot={name: name, value: value, interval_seconds: 10}"]
+    records = []
+    for row, (key, value) in enumerate(fleet(hosts=2, rows=800)):
+        fields = json.loads(value) | {"total": 5 * row + row % 7}
+        place = {"host": fields.pop("host"), "ts": 1_800_000_000 + row // 2 * 10}
+        records += [(key, json.dumps(place | {"name": n, "value": v})) for n, v in fields.items()]
+    for start, stop in pairwise([0, 10, 4003, 7501]):
+        job.send(records[start:stop])
+        worker = job.start(*settings, "state.input_ratio=0")
+        job.await_caught_up()
+        worker.kill()
+    job.send(records[7501:])
+    job.run(*settings)
+    job.assert_exactly_once(*settings)
+
+
+def test_a_registry_outage_holds_records_back_and_rejects_none(new_job):
+    job = new_job(partitions=1)
+    job.send((key, b"\0\0\0\0\1" + value) for key, value in fleet(hosts=1, rows=800))
+    with serving({"/schemas/ids/1": {"schema": "{}", "schemaType": "JSON"}}) as registry:
+        settings = ["input.format=avro", f"schema_registry.url={registry.url}"]
+        registry.failure = 503
+        job.start(*settings).await_log("partition 0 waits")
+        registry.failure = None
+        job.await_caught_up()
+        job.assert_exactly_once(*settings)
+    assert job.read("rejected") == []
