@@ -33,7 +33,8 @@ def replay(model: Model, rows: Floats, rules: Table) -> tuple[Floats, Floats]:
     cell["resident"], cell["learning"] = 1, at.YOUNG
     cell["capacity"], cell["due"] = count, count + 1
     cell["early_from"] = count + 1
-    cell["threshold"], cell["far_out"], cell["level"] = np.inf, np.inf, usual_level(width)
+    cell["threshold"] = cell["far_out"] = np.inf
+    cell["level"] = cell["usual"] = cell["limit"] = expected_level(width)
     replaying = rules.copy()
     replaying["replay"] = 1
     batch = Batch(np.ascontiguousarray(rows), np.zeros(count, np.int64), replaying)
@@ -41,8 +42,9 @@ def replay(model: Model, rows: Floats, rules: Table) -> tuple[Floats, Floats]:
     return stored, batch.scores[at.ERROR]
 
 
-def usual_level(width: int) -> float:
-    return float(np.log1p(0.6 * width))
+def expected_level(width: int) -> float:
+    """Before any rows have been scored."""
+    return float(np.sqrt(1 + 0.8 * width))
 
 
 def cross_validate(

@@ -33,9 +33,11 @@ SAVED_FIELDS = [
     ("threshold", "<f8"),      # For a row's error.
     ("error_unit", "<f8"),     # Errors are remembered as multiples of this.
     ("limit", "<f8"),          # For the level.
+    ("usual", "<f8"),          # The level's geometric mean over the window.
     ("far_out", "<f8"),        # For a row's mean squared deviation.
     ("allowance", "<f8"),      # For the logarithm of its evidence.
-    ("level", "<f8"),          # The smoothed logarithm of the rows' scores.
+    ("level", "<f8"),          # The smoothed square root of the rows' scores.
+    ("unrest", "<f8"),         # How far above usual that has lately been, as a logarithm.
     ("spike_rate", "<f8"),
     ("spiking", "<i8"),        # Rows since the present spike began; 0 outside one.
     ("primed", "<i8"),         # Rows of usable history, up to `lags`.
@@ -48,7 +50,7 @@ SAVED_FIELDS = [
     ("held", "<f8"),           # How much of the hold has passed.
     ("calm", "<i8"),
     ("calm_to_close", "<i8"),
-    ("closed_at", "<i8"),      # Its row count when the last incident closed.
+    ("faded_at", "<i8"),       # Its row count when the last incident closed, if that was faint.
     ("learning", "<i8"),       # FROZEN, YOUNG or MATURE.
     ("stored", "<i8"),         # Pending rows...
     ("held_from", "<i8"),      # ...of which those from here on belong to the open incident.

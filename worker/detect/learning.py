@@ -20,7 +20,7 @@ from worker.detect.recipe import Recipe
 from worker.detect.verdicts import Floats
 from worker.detect.window import Shape, Window, merge
 
-LEAST_LIMIT = math.log(2)  # A score of 1 is one feature off by one deviation: never unusual.
+LEAST_LIMIT = math.sqrt(2)  # The level of one feature off by one deviation: never unusual.
 NEVER = 2**62
 
 
@@ -74,15 +74,25 @@ class Learner(NamedTuple):
     # Incidents
 
     def begin_incident(self) -> None:
-        """Replace the run-up by a gap: it was the start of the fault."""
-        cell = self.cell
-        if cell["stored"]:
-            cell["stored"] -= min(cell["run_up"], self.recipe.quarantine, cell["stored"] - 1)
-            self.entity.pending[cell["stored"] - 1] = np.nan
-        cell["held_from"] = cell["stored"]
+        self.cell["held_from"] = self.cell["stored"]
+        self._end_in_gap()
 
     def discard_held(self) -> None:
-        self.cell["stored"] = self.cell["held_from"]
+        """The run-up goes too, unless it led to a mere blip.
+
+        A window that never saw the start of a blip would page for each of a server's routine ones.
+        """
+        cell = self.cell
+        if cell["held"] > tuning.BLIP:
+            run_up = min(cell["run_up"], self.recipe.quarantine)
+            cell["held_from"] -= min(run_up, max(cell["held_from"] - 1, 0))
+        cell["stored"] = cell["held_from"]
+        self._end_in_gap()
+
+    def _end_in_gap(self) -> None:
+        """The next row to be stored does not follow on from the last."""
+        if self.cell["stored"]:
+            self.entity.pending[self.cell["stored"] - 1] = np.nan
 
     def adopt_held(self) -> None:
         entity, start, stop = self.entity, int(self.cell["held_from"]), int(self.cell["stored"])
@@ -99,10 +109,11 @@ class Learner(NamedTuple):
         self.refit()
 
     def end_incident(self) -> None:
-        cell, usual = self.cell, calibration.usual_level(len(self.entity.columns))
+        cell = self.cell
         cell["open"] = cell["run_up"] = cell["suspicion"] = cell["spike_rate"] = cell["strain"] = 0
-        cell["level"] = min(cell["level"], usual, cell["limit"])
-        cell["closed_at"], cell["changed"] = cell["rows"], 1
+        cell["level"] = min(cell["level"], cell["usual"])
+        hovering = cell["held"] > tuning.BLIP and cell["peak"] < tuning.FAINT
+        cell["faded_at"], cell["changed"] = cell["rows"] if hovering else 0, 1
 
     def _follow_step(self, held: Floats, window: Window) -> None:
         """If only the features' levels have changed, move the window to them.
@@ -217,17 +228,19 @@ class Learner(NamedTuple):
         # Scores from a much younger model are too high.
         enough = max(tuning.RECENT_SCORES * rows, tuning.YOUNG_ROWS) if growing else math.inf
         error = window.percentile(at.ERROR_SCORE, settings.percentile, enough)
-        level = window.percentile(at.LEVEL_SCORE, tuning.EVIDENCE_PERCENTILE, enough)
-        usual = calibration.usual_level(len(columns))
-        limit = max(usual + 2 if level is None else level, LEAST_LIMIT)
+        level = window.percentile(at.LEVEL_SCORE, self.recipe.level_percentile(rows), enough)
+        limit = max(level or 3 * calibration.expected_level(len(columns)), LEAST_LIMIT)
+        cell["usual"] = min(window.usual_level(), limit)
         if self.entity.set_model(cell, model, columns):
             # A lower limit must not make the old model's level unusual.
-            cell["level"] = max(cell["level"] + min(limit - cell["limit"], 0), 0)
+            cell["level"] = max(cell["level"] * min(limit / cell["limit"], 1), 1)
         else:
-            cell["level"] = min(usual, limit - 0.3)
-            cell["primed"] = cell["suspicion"] = cell["run_up"] = 0
+            cell["level"] = cell["usual"]
+            cell["primed"] = cell["unrest"] = cell["suspicion"] = cell["run_up"] = 0
         threshold = model.error_unit * (1.0 if error is None else error)
         cell["threshold"], cell["limit"] = max(threshold, model.least_threshold), limit
+        spread = 2 * math.log(limit / cell["usual"])
+        cell["allowance"] = tuning.ALLOWANCE + tuning.SPREAD_ALLOWANCE * spread
         cell["trained"] = 1
         self._allow_for_youth(rows, growing)
 
@@ -235,8 +248,7 @@ class Learner(NamedTuple):
         """Few rows may show only part of what is normal: expect more, and learn it sooner."""
         cell = self.cell
         cell["far_out"] = (tuning.FAR_OUT * max(tuning.FAR_OUT_TRUSTED_AT / rows, 1)) ** 2
-        youth = math.log(min(tuning.TRUSTED_AT, self.recipe.settings.window / 2) / rows)
-        cell["allowance"] = tuning.ALLOWANCE + tuning.YOUNG_ALLOWANCE * max(youth, 0)
+        cell["allowance"] += tuning.YOUNG_ALLOWANCE * self.recipe.youth(rows)
         if growing and rows < tuning.EARLY_REFIT_UNTIL:
             growth = tuning.EARLY_REFIT_GROWTH * max(cell["width"] / 32, 1)  # Wide refits are dear.
             cell["early_from"] = cell["rows"] + 1 + int(growth * rows)

@@ -14,6 +14,7 @@ from worker.detect.pca import (
     CorrelationPCA,
     Moments,
     fit_moments,
+    noise_variance,
     padded_inverse,
     variance_floor,
 )
@@ -21,6 +22,7 @@ from worker.detect.settings import Measure, ModelSettings
 from worker.detect.verdicts import Floats
 
 TINY = 1e-300
+LEAST_RIDGE = 1e-6
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ def fit_model(
     intercept, predictor, left = _regress(stacked, pca)
     floor = variance_floor(pca.variances, stacked.count)
     usual = np.abs(left.diagonal())
-    padding = floor * usual + pca.slack**2 + (pca.cap == tuning.CONSTANT_MOVE) + NO_VARIANCE
+    padding = floor + pca.slack**2 + (pca.cap == tuning.CONSTANT_MOVE)
     vectors = [pca.mean, pca.deviation, pca.cap, pca.slack, pca.gain]
     vectors += [intercept, np.sqrt(usual + padding), pca.variances]
     precision = padded_inverse(left, padding)
@@ -100,10 +102,17 @@ def _regress(stacked: Moments, pca: CorrelationPCA) -> tuple[Floats, Floats, Flo
     scale = np.concatenate([scale] * (len(mean) // width))
     covariance = stacked.covariance * scale * scale[:, None]
     past, cross = covariance[width:, width:].copy(), covariance[width:, :width]
-    ridge = tuning.RIDGE + (len(past) / stacked.count) ** 2
+    # Twin features could predict each other as well as themselves, until the day they part.
+    noise = noise_variance(pca.variances, stacked.count)
+    pull = min(tuning.OWN_PAST, tuning.OWN_PAST_SHARE_OF_NOISE * noise)
+    target = cross.copy()
+    target.reshape(-1)[: width * width : width + 1] *= 1 + pull
+    crowding = min(len(past) / stacked.count, 1.0) ** 6  # Matters only when rows are very few.
+    ridge = LEAST_RIDGE + pull + crowding + np.tile(pca.slack**2, len(past) // width)
     past.reshape(-1)[:: len(past) + 1] += ridge
-    weights = np.asarray(np.linalg.solve(past, cross), dtype=np.float64)
-    left = covariance[:width, :width] - weights.T @ (cross + ridge * weights)
+    weights = np.asarray(np.linalg.solve(past, target), dtype=np.float64)
+    explained = weights.T @ (2 * cross - target + ridge[:, None] * weights)
+    left = covariance[:width, :width] - (explained + explained.T) / 2
     return mean[:width] - mean[width:] @ weights, weights, left
 
 

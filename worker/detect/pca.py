@@ -150,14 +150,20 @@ def fit_moments(
     )
 
 
+def noise_variance(variances: Floats, rows: int) -> float:
+    """The median variance of the components that have any."""
+    count = min(int(np.count_nonzero(variances > NO_VARIANCE)), rows - 1)
+    return float(variances[max(count - 1, 0) // 2])
+
+
 def variance_floor(variances: Floats, rows: int) -> float:
     """What is added to each variance, so that no direction is trusted without limit.
 
     Few rows understate the smallest variances, so the floor rises with features per row.
     """
-    noise = float(variances[(min(len(variances), rows - 1) - 1) // 2])
+    noise = noise_variance(variances, rows)
     floor = min(tuning.VARIANCE_FLOOR, tuning.FLOOR_SHARE_OF_NOISE * noise)
-    return max(floor, 1e-6) + min(noise, 1.0) * min(len(variances) / rows, 1.0) ** 2
+    return max(floor, 1e-6) + min(noise, 1.0) * min(len(variances) / rows, 1.0) ** 4
 
 
 def padded_inverse(matrix: Floats, padding: Floats | float) -> Floats:

@@ -33,9 +33,18 @@ class Recipe:
         """Of the blocks of a rolling window."""
         rows = self.settings.window
         longest_block = max(rows // tuning.BLOCKS, tuning.YOUNG_ROWS, self.settings.warm_up)
-        percentiles = self.settings.percentile, tuning.EVIDENCE_PERCENTILE
+        percentiles = self.settings.percentile, self.level_percentile(rows // 2)
         tails = tuple(min(tail_length(rows, each), longest_block) for each in percentiles)
         return shape_of(width, lags, tails)
+
+    def youth(self, rows: int) -> float:
+        """About 1 for the first window of an entity, and next to 0 for a full one."""
+        return min(min(tuning.YOUTH_ROWS, self.settings.window / 5) / rows, 1.1) ** 2
+
+    def level_percentile(self, rows: int) -> float:
+        """Where the level's limit lies. Among few rows, one burst would set a high percentile."""
+        lowered = max(100 * (1 - self.youth(rows)), tuning.YOUNG_PERCENTILE)
+        return min(lowered, tuning.EVIDENCE_PERCENTILE)
 
     def fit(self, columns: Integers, stacked: Moments, plain: Moments | None = None) -> Model:
         return fit_model(stacked, self.min_deviation[columns], self.settings, plain)

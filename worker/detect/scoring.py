@@ -91,12 +91,20 @@ def measure_surprise(
     add_product(predicted, history, model, predictor, cell.lags * cell.width)
     for j in range(cell.width):
         surprise = work[at.SURPRISE, j] = work[at.Z, j] - predicted[j]
+        # A prediction far from the mean is an extrapolation, and less sure.
+        surprise /= math.sqrt(1.0 + tuning.EXTRAPOLATION * predicted[j] * predicted[j])
         bound = tuning.SURPRISE_CLIP * model[at.SURPRISE_DEVIATION, j]
         clipped[j] = min(max(surprise, -bound), bound)
     if len(missing):
         fill_in(clipped, model[precision:], missing, factor)
         _draw_stand_ins(cell, model, work, missing, factor)
-    return weigh(clipped, work[at.WEIGHED], model, precision)
+    together = weigh(clipped, work[at.WEIGHED], model, precision)
+    if not cell.lags:  # Without a prediction, separate surprises would only follow the load.
+        return together
+    scaled = work[at.SPARE]
+    for j in range(cell.width):
+        scaled[j] = clipped[j] / model[at.SURPRISE_DEVIATION, j]
+    return together + tuning.SEPARATELY * (dot(scaled, scaled, cell.width) - together)
 
 
 @step

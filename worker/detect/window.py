@@ -2,7 +2,7 @@
 
 A block is one row of numbers:
 
-counts    how many rows, and how many of each score, it has taken in
+counts    its rows, the sum of the logarithms of their levels, and how many of each score
 origin    its first row; sums are taken about it, so a large offset costs no precision
 products  the upper triangle of Y'Y, where a row of Y is 1, then a stacked row less the origin
 tails     the largest values of each score: enough for the exact percentile of the whole window
@@ -19,7 +19,7 @@ from worker.detect.layout import Integers
 from worker.detect.pca import MAX_VALUE, Moments
 from worker.detect.verdicts import Floats
 
-ROWS, SCORE_COUNTS, ORIGIN = 0, 1, 1 + at.SCORES
+ROWS, LOG_LEVELS, SCORE_COUNTS, ORIGIN = 0, 1, 2, 2 + at.SCORES
 
 
 class Shape:
@@ -99,6 +99,8 @@ class Window:
             values = scores[:, score]
             values = values[values >= 0]
             target[SCORE_COUNTS + score] += len(values)
+            if score == at.LEVEL_SCORE:
+                target[LOG_LEVELS] += np.log(np.maximum(values, 1)).sum()
             merged = np.concatenate((target[place], values))
             merged.sort()
             target[place] = merged[len(values) :]
@@ -125,6 +127,11 @@ class Window:
         rank = min((count - 1) * (1 - percentile / 100), len(falling) - 2)
         above, below = falling[int(rank) : int(rank) + 2].tolist()
         return float(above + (below - above) * (rank % 1))
+
+    def usual_level(self) -> float:
+        """The geometric mean; 1 without any."""
+        count = sum(self.blocks[:, SCORE_COUNTS + at.LEVEL_SCORE].tolist())
+        return math.exp(sum(self.blocks[:, LOG_LEVELS].tolist()) / max(count, 1))
 
     def reshaped(self, shape: Shape) -> "Window":
         """The same window with tails of other lengths."""
