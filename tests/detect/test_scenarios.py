@@ -344,3 +344,26 @@ def test_batching_does_not_change_a_bit(size):
     parts = [slice(start, start + size) for start in range(0, 9000, size)]
     assert everything([detector.process(rows[p], entities[p]) for p in parts]) == whole
     assert len(whole["transitions"]) >= 3
+
+
+def test_a_share_of_variance_on_the_edge_does_not_flip_the_components(seed):
+    rows = healthy(30_000, seed, sensors=2, memory=0.99, noise=0)
+    random = np.random.default_rng(seed)
+    # The first component holds about 90% of the variance.
+    mixing = np.array([np.ones(8), np.tile([1 / 3, -1 / 3], 4)])
+    rows = rows @ mixing + 0.05 * random.normal(size=(30_000, 8))
+    detector, counts = Detector(names(8)), []
+    for batch in np.split(rows, 60):
+        detector.process(batch)
+        counts.append(len(detector.model().components))
+        assert detector.model().variance_kept >= 0.9
+    assert counts == sorted(counts)
+
+
+def test_a_needless_component_is_dropped():
+    rows = healthy(24_000, noise=0.02)
+    rows[2000:] = healthy(22_000, sensors=1, noise=0) + 0.02 * np.random.default_rng(1).normal(
+        size=(22_000, 8)
+    )
+    assert len(Outcome(rows[:2000]).detector.model().components) == 2
+    assert len(Outcome(rows).detector.model().components) == 1

@@ -14,7 +14,7 @@ from worker.detect import calibration, tuning
 from worker.detect import layout as at
 from worker.detect.entity import Entity
 from worker.detect.layout import Integers, Record
-from worker.detect.model import Model
+from worker.detect.model import Model, fit_model
 from worker.detect.pca import Moments
 from worker.detect.recipe import Recipe
 from worker.detect.verdicts import Floats
@@ -47,7 +47,7 @@ class Learner(NamedTuple):
             self._refit_young()
         else:
             self._plan_refit(window)
-            self._use(self.recipe.fit(columns, merge(window.shape, window.blocks)), columns, window)
+            self._use(self._fit(columns, merge(window.shape, window.blocks)), columns, window)
 
     def start_over(self) -> None:
         """Begin a new window. Any present model goes on scoring until that gives one."""
@@ -64,7 +64,7 @@ class Learner(NamedTuple):
         window, scored = self._cross_validate(rows, columns, Shape(width, _lags(rows), tails))
         stacked = merge(window.shape, window.blocks)
         plain = Moments.of(scored[~np.isnan(scored[:, 0]), :width])
-        model = self.recipe.fit(columns, stacked, plain)
+        model = self._fit(columns, stacked, plain)
         self._use(model, columns, window)
         errors = calibration.replay(model, rows, self.recipe.rules)[1]
         if not np.isnan(errors).all():
@@ -145,6 +145,7 @@ class Learner(NamedTuple):
         if cell["open"]:
             self.discard_held()
         entity.pending[:, len(entity.last_seen) + at.ERROR_SCORE] = np.nan
+        cell["components"] = 0  # The next model owes nothing to the old count.
         if entity.window is not None:
             entity.window.forget_scores(at.ERROR_SCORE)
         elif cell["stored"] < self.recipe.settings.warm_up // 2:
@@ -172,7 +173,7 @@ class Learner(NamedTuple):
         calibration.blank_wild_rows(rows)
         shape = self.recipe.shape(len(columns), _lags(rows))
         window, _ = self._cross_validate(rows, columns, shape)
-        self._use(self.recipe.fit(columns, merge(shape, window.blocks)), columns, window)
+        self._use(self._fit(columns, merge(shape, window.blocks)), columns, window)
         if stored + 1 >= grown_up:
             entity.drop_oldest(cell, stop)
             entity.window, cell["learning"], cell["misfits"] = window, at.MATURE, 0
@@ -180,10 +181,14 @@ class Learner(NamedTuple):
             self._plan_refit(window)
             window.trim(window.rows - 1)  # No model vetted the first rows, so they go first.
 
+    def _fit(self, columns: Integers, stacked: Moments, plain: Moments | None = None) -> Model:
+        recipe, kept = self.recipe, int(self.cell["components"])
+        return fit_model(stacked, recipe.min_deviation[columns], recipe.settings, kept, plain)
+
     def _cross_validate(
         self, rows: Floats, columns: Integers, shape: Shape, known: Window | None = None
     ) -> tuple[Window, Floats]:
-        fit = partial(self.recipe.fit, columns)
+        fit = partial(self._fit, columns)
         return calibration.cross_validate(rows, shape, fit, self.recipe.rules, known)
 
     # The mature window
@@ -228,7 +233,7 @@ class Learner(NamedTuple):
         # Scores from a much younger model are too high.
         enough = max(tuning.RECENT_SCORES * rows, tuning.YOUNG_ROWS) if growing else math.inf
         error = window.percentile(at.ERROR_SCORE, settings.percentile, enough)
-        level = window.percentile(at.LEVEL_SCORE, self.recipe.level_percentile(rows), enough)
+        level = window.percentile(at.LEVEL_SCORE, self.recipe.level_percentile(rows))
         limit = max(level or 3 * calibration.expected_level(len(columns)), LEAST_LIMIT)
         cell["usual"] = min(window.usual_level(), limit)
         if self.entity.set_model(cell, model, columns):

@@ -46,7 +46,11 @@ def address(array: at.Table) -> int:
 
 
 def fit_model(
-    stacked: Moments, min_deviation: Floats, settings: ModelSettings, plain: Moments | None = None
+    stacked: Moments,
+    min_deviation: Floats,
+    settings: ModelSettings,
+    kept_before: int,
+    plain: Moments | None = None,
 ) -> Model:
     """Fit on the moments of rows laid side by side with those before them, newest first.
 
@@ -61,6 +65,7 @@ def fit_model(
         settings.error,
         settings.rescale,
         leave_residual=plain is None,
+        kept_before=kept_before,
     )
     intercept, predictor, left = _regress(stacked, pca)
     floor = variance_floor(pca.variances, stacked.count)

@@ -120,6 +120,7 @@ def fit_moments(
     rescale: bool,
     *,
     leave_residual: bool = False,
+    kept_before: int = 0,
 ) -> CorrelationPCA:
     """With `leave_residual`, even a count of components stops short of reconstructing all."""
     spread = np.sqrt(np.abs(moments.covariance.diagonal()))
@@ -131,7 +132,7 @@ def fit_moments(
 
     rising, vectors = np.linalg.eigh(correlation)
     variances = np.maximum(rising[::-1], 0)
-    count = _count_components(variances, components, int(varies.sum()), leave_residual)
+    count = _count_components(variances, components, int(varies.sum()), leave_residual, kept_before)
     kept = vectors.T[::-1][:count]
 
     constant = deviation == rounding
@@ -174,7 +175,7 @@ def padded_inverse(matrix: Floats, padding: Floats | float) -> Floats:
 
 
 def _count_components(
-    variances: Floats, components: int | float, varying: int, leave_residual: bool
+    variances: Floats, components: int | float, varying: int, leave_residual: bool, kept_before: int
 ) -> int:
     # An eigenvector without variance is arbitrary, and would hide a move in its direction.
     most = int(np.count_nonzero(variances > NO_VARIANCE))
@@ -182,7 +183,12 @@ def _count_components(
         most = min(most, max(varying - 1, 0))
     if components < 1:
         explained = variances.cumsum()
-        components = int(explained.searchsorted(components * explained[-1])) + 1
+        # A count that went to and fro between refits would never have a threshold of its own.
+        ample = 1 - (1 - components) * tuning.SHEDDING
+        needed, justified = (
+            explained.searchsorted(np.array([components, ample]) * explained[-1]) + 1
+        )
+        components = int(max(needed, min(kept_before, justified)))
     return int(min(components, most))
 
 

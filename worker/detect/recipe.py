@@ -8,9 +8,7 @@ import numpy as np
 
 from worker.detect import layout as at
 from worker.detect import tuning
-from worker.detect.layout import Integers, Table
-from worker.detect.model import Model, fit_model
-from worker.detect.pca import Moments
+from worker.detect.layout import Table
 from worker.detect.settings import IncidentSettings, Measure, ModelSettings
 from worker.detect.verdicts import Floats
 from worker.detect.window import Shape, shape_of, tail_length
@@ -45,9 +43,6 @@ class Recipe:
         """Where the level's limit lies. Among few rows, one burst would set a high percentile."""
         lowered = max(100 * (1 - self.youth(rows)), tuning.YOUNG_PERCENTILE)
         return min(lowered, tuning.EVIDENCE_PERCENTILE)
-
-    def fit(self, columns: Integers, stacked: Moments, plain: Moments | None = None) -> Model:
-        return fit_model(stacked, self.min_deviation[columns], self.settings, plain)
 
 
 def _check_components(features: int, settings: ModelSettings) -> None:

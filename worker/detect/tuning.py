@@ -3,10 +3,11 @@
 # The model
 LAGS = 2  # A row is predicted from this many before it...
 MAX_LAGGED_FEATURES = 64  # ...unless the model is wider than this.
-OWN_PAST = 0.0003  # Ridge that draws each feature towards being predicted by its own last value...
-OWN_PAST_SHARE_OF_NOISE = 0.015  # ...or this share of the median variance, for clean signals.
+OWN_PAST = 0.0005  # Ridge that draws each feature towards being predicted by its own last value...
+OWN_PAST_SHARE_OF_NOISE = 0.02  # ...or this share of the median variance, for clean signals.
 VARIANCE_FLOOR = 0.01  # Added to each component's variance before dividing by it...
 FLOOR_SHARE_OF_NOISE = 0.06  # ...or this share of the median variance.
+SHEDDING = 0.25  # A component is dropped once the rest leave this share of the allowed residual.
 CONSTANT_MOVE = 12.0  # Deviations that any move of a constant feature counts as.
 
 # Evidence
@@ -32,7 +33,7 @@ YOUNG_ALLOWANCE = 1.3  # ...and this much times the window's youth.
 UNREST_SMOOTHING = 0.015
 UNREST_ALLOWANCE = 0.67  # The share of a recent rise in the level that counts as normal.
 CALM_TO_CLOSE = 8
-BLIP = 48  # An incident up to this long is a blip.
+BLIP = 48  # The run-up to an incident no longer than this is learned.
 FAINT = 4.0  # A longer one whose evidence stayed below this may be hovering at the limit.
 RELAPSE_WITHIN = 500  # An incident this soon after such a one needs a longer calm to close...
 RELAPSE_FACTOR = 4  # ...by this factor each time...
@@ -46,7 +47,7 @@ CHUNK = 334  # At most this many rows wait to be added to the window in one go.
 YOUNG_ROWS = 800  # Up to here, raw rows are kept and each refit starts from them.
 YOUNG_GROWTH = 2.0  # A young window is refitted when it has grown by this factor.
 FOLDS = 4
-RECENT_SCORES = 0.4  # While the window grows, thresholds come from this newest share of it.
+RECENT_SCORES = 0.4  # While the window grows, the threshold comes from this newest share of it.
 STRAIN = 5  # Unusual rows, beyond their usual rate, that bring a refit forward...
 STRAIN_DECAY = 0.05
 EARLY_REFIT_GROWTH = 0.04  # ...once the window can grow by this share...
