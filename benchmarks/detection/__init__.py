@@ -1,0 +1,1 @@
+"""Detection quality on public labelled data: python -m benchmarks.detection FOLDER"""
