@@ -128,3 +128,22 @@ def test_no_bytes_crash_the_reader_or_shift_their_neighbours(write, data):
     rows = zip(result.rows.offsets.tolist(), matrix(result), strict=True)
     assert [row for row in rows if row[0] % 2] == [(n, [n, -n]) for n in range(1, len(values), 2)]
     assert result.accepted + sum(result.skipped.values()) + len(result.rejections) == len(values)
+
+
+@pytest.mark.parametrize(
+    "pieces",
+    [
+        [b'{"a": 7,', b'"b": 8}', b'{"a": 7, "b": 8}\n{"a": 7, "b": 8}'],
+        [b'{"a": 7, "b":', b"}", b'{"a": 7, "b": 8} null null {"a": 7, "b": 8}'],
+        [b'{"a": 7, "b": 8} null null {"a": 7, "b": 8}', b"", b" ", b""],
+        [b"", b'{"a": 7, "b": 8} {"a": 7, "b": 8}'],
+        [b"null"],
+    ],
+)
+def test_broken_records_that_add_up_to_whole_ones_are_each_rejected(pieces):
+    made, good = builder(features=["a", "b"]), b'{"a": 1, "b": 2}'
+    for first in (0, 100):  # Until it trusts the shape.
+        made.from_records(records([good] * 100, first=first))
+    result = made.from_records(records([good, *pieces, good], first=200))
+    assert result.rows.offsets.tolist() == [200, 201 + len(pieces)]
+    assert matrix(result) == [[1, 2], [1, 2]]

@@ -24,6 +24,9 @@ _LONGEST_KEY = 500
 _LONGEST_PAUSE = 20_000
 _PROBE = 32
 _WIDE = 128
+_RUN = 256
+# Valid only at the top level, so no document can reach across it into the next record.
+_BETWEEN = b"\nnull null\n"
 
 Tree = dict[str, Any]  # Each key leads to a tree, to `list`, or to None for a plain value.
 
@@ -117,14 +120,15 @@ class Shape:
         self._tree: Tree = {}
         self._root: _Node | None = None
         self._pause = self._misses = 0
+        self._all_fitted = True
 
     def decode(self, values: Sequence[bytes | None]) -> tuple[Table | None, Sequence[int]]:
         """The records that fit, and the positions of those that do not."""
         if self._root is None:
             return None, range(len(values))
-        objects: list[Any] = []
+        objects = self._decode_together(values) if self._all_fitted else []
         misses: list[int] = []
-        decoded = map(self._decode, values)
+        decoded = map(self._decode, values[len(objects) :])
         while (position := len(objects) + len(misses)) < len(values):
             try:
                 objects.extend(decoded)
@@ -132,10 +136,27 @@ class Shape:
                 misses.append(len(objects) + len(misses))
                 if len(misses) > _PROBE + len(objects):  # Trying costs more than it saves.
                     misses += range(misses[-1] + 1, len(values))
+        self._all_fitted = not misses
         if not objects:
             return None, misses
         owners = np.delete(np.arange(position), misses) if misses else np.arange(position)
         return Table(owners, dict(self._root.columns(objects))), misses
+
+    def _decode_together(self, values: Sequence[Any]) -> list[Any]:
+        """One object for each of the values, up to the first run that has anything amiss."""
+        objects: list[Any] = []
+        for start in range(0, len(values), _RUN):
+            run = values[start : start + _RUN]
+            try:
+                decoded = self._decode_lines(_BETWEEN.join(run))
+            except (ValueError, TypeError):
+                break
+            # An empty value would put a null where an object belongs. With none empty, the
+            # count shows that none held two.
+            if len(decoded) != 3 * len(run) - 2 or not all(found := decoded[::3]):
+                break
+            objects += found
+        return objects
 
     def learn(self, documents: list[Document]) -> None:
         """Takes in messages that did not fit; ever more rarely, in case their keys never settle."""
@@ -162,6 +183,7 @@ class Shape:
             raise _Unfit
         self._root, self._tree = _Node(tree, "", self._wanted, set()), tree
         self._decode: Any = msgspec.json.Decoder(self._root.type).decode
+        self._decode_lines: Any = msgspec.json.Decoder(self._root.type | None).decode_lines
 
 
 def _merged(tree: Tree, document: Document) -> Tree:
