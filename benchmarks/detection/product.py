@@ -10,6 +10,7 @@ from contextlib import redirect_stdout
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 import numpy as np
 import pyarrow as pa
@@ -43,18 +44,15 @@ def run(variant: Variant, recordings: Sequence[Recording], folder: Path) -> list
         return _run(variant, recordings, folder)
     # Constants are compiled in, so this needs a process and a numba cache of its own.
     spawn = multiprocessing.get_context("spawn")
-    with TemporaryDirectory() as cache, ProcessPoolExecutor(1, spawn) as process:
-        return process.submit(_run_changed, variant, recordings, folder, cache).result()
+    with (
+        TemporaryDirectory() as cache,
+        patch.dict(os.environ, NUMBA_CACHE_DIR=cache),
+        ProcessPoolExecutor(1, spawn) as process,
+    ):
+        return process.submit(_run_changed, variant, recordings, folder).result()
 
 
-def _run_changed(
-    variant: Variant, recordings: Sequence[Recording], folder: Path, cache: str
-) -> list[Outcome]:
-    os.environ["NUMBA_CACHE_DIR"] = cache
-    import numba  # It reads the environment on import.
-
-    if cache != numba.config.CACHE_DIR:
-        raise RuntimeError("numba was imported too early, and would cache the changed code")
+def _run_changed(variant: Variant, recordings: Sequence[Recording], folder: Path) -> list[Outcome]:
     for name, value in variant.constants.items():
         getattr(tuning, name)  # A constant that has been renamed must not pass for one changed.
         setattr(tuning, name, value)

@@ -36,6 +36,10 @@ def test_healthy_rows_alert_at_the_percentile_and_page_nobody(seed):
     assert len(run.incidents) <= 1
 
 
+def test_quick_loads_with_little_noise_page_nobody(seed):
+    assert len(Outcome(healthy(200_000, seed, memory=0.9, noise=0.03)).incidents) <= 1
+
+
 @pytest.mark.parametrize(
     ("periods", "most"), [((500, 310), 0), ((600, 1440), 0), ((3100, 1300), 1)]
 )
@@ -50,16 +54,16 @@ def test_cycles_longer_than_the_warm_up_page_at_most_once_while_new(seed, period
 @pytest.mark.parametrize("size", [10, 40, 1000])
 def test_a_spike_alerts_alone_and_a_repeat_scores_the_same(seed, size):
     rows = healthy(8000, seed)
-    clean = Outcome(rows)
     spikes = [START, START + 3000]
-    rows[spikes, SENSOR] += size * NOISE
+    rows[spikes[1], SENSOR] += size * NOISE
+    clean = Outcome(rows)  # Without the first spike.
+    rows[START, SENSOR] += size * NOISE
     run = Outcome(rows)
     assert run.alert[spikes].all()
     assert run.cause_of_alert(START) == SENSOR
     after = slice(START + 1, START + 20)
     assert not (run.alert & (clean.error < 0.9 * clean.threshold))[after].any()
-    if size > 10:  # Smaller ones differ by the noise that they are added to.
-        assert run.error[spikes[1]] == pytest.approx(run.error[START], rel=0.3)
+    assert run.error[spikes[1]] == pytest.approx(clean.error[spikes[1]], rel=0.1)
 
 
 def test_an_offset_is_one_incident_that_names_the_sensor(seed):

@@ -184,7 +184,9 @@ def score_rows(
         distance = scoring.distance_from_mean(work, width)
         cell.evidence = incidents.weigh_evidence(cell, rules, distance)
         task = at.DONE if rules.replay else incidents.advance(cell, rules)
-        cell.strain = max(cell.strain + (alert or cell.evidence > 1) - rules.strain_decay, 0.0)
+        cell.strain = max(
+            cell.strain + (alert or cell.evidence > tuning.STRAINING) - rules.strain_decay, 0.0
+        )
         if cell.run_up:
             fresh = cell.run_up == 1 and (task == at.OPENED or not cell.open)
             incidents.add_blame(cell, model, track, work, fresh, distance > cell.far_out)

@@ -113,7 +113,8 @@ def _regress(stacked: Moments, pca: CorrelationPCA) -> tuple[Floats, Floats, Flo
     target = cross.copy()
     target.reshape(-1)[: width * width : width + 1] *= 1 + pull
     crowding = min(len(past) / stacked.count, 1.0) ** 6  # Matters only when rows are very few.
-    ridge = LEAST_RIDGE + pull + crowding + np.tile(pca.slack**2, len(past) // width)
+    slack = np.concatenate([pca.slack**2] * (len(mean) // width))[width:]
+    ridge = LEAST_RIDGE + pull + crowding + slack
     past.reshape(-1)[:: len(past) + 1] += ridge
     weights = np.asarray(np.linalg.solve(past, target), dtype=np.float64)
     explained = weights.T @ (2 * cross - target + ridge[:, None] * weights)

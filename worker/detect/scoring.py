@@ -91,8 +91,9 @@ def measure_surprise(
     add_product(predicted, history, model, predictor, cell.lags * cell.width)
     for j in range(cell.width):
         surprise = work[at.SURPRISE, j] = work[at.Z, j] - predicted[j]
-        # A prediction far from the mean is an extrapolation, and less sure.
-        surprise /= math.sqrt(1.0 + tuning.EXTRAPOLATION * predicted[j] * predicted[j])
+        # An extrapolation is less sure. Any discount on usual rows would upset their correlations.
+        beyond = max(predicted[j] * predicted[j] - tuning.USUAL_RANGE**2, 0.0)
+        surprise /= math.sqrt(1.0 + tuning.EXTRAPOLATION * beyond)
         bound = tuning.SURPRISE_CLIP * model[at.SURPRISE_DEVIATION, j]
         clipped[j] = min(max(surprise, -bound), bound)
     if len(missing):

@@ -12,7 +12,8 @@ CONSTANT_MOVE = 12.0  # Deviations that any move of a constant feature counts as
 
 # Evidence
 SURPRISE_CLIP = 25.0  # Deviations; one wild feature must not outshout all others.
-EXTRAPOLATION = 0.06  # A surprise's variance grows by this times the squared prediction.
+USUAL_RANGE = 2.5  # Deviations. For a prediction past this, the surprise's variance grows...
+EXTRAPOLATION = 0.05  # ...by this share for each further squared deviation.
 SEPARATELY = 0.3  # The share of the score that weighs each feature's surprise by itself.
 SMOOTHING = 0.2
 EVIDENCE_PERCENTILE = 98.75  # Of the level, for its limit...
@@ -29,7 +30,7 @@ SPIKE_RATE = 0.1  # More spikes a row than this are unusual.
 OPEN_AT = 1.7  # Accumulated logarithm of the evidence, at sensitivity 1...
 ALLOWANCE = 0.05  # ...less this much a row...
 SPREAD_ALLOWANCE = 0.1  # ...and this share of the way from the usual level to its limit...
-YOUNG_ALLOWANCE = 1.3  # ...and this much times the window's youth.
+YOUNG_ALLOWANCE = 1.5  # ...and this much times the window's youth.
 UNREST_SMOOTHING = 0.015
 UNREST_ALLOWANCE = 0.67  # The share of a recent rise in the level that counts as normal.
 CALM_TO_CLOSE = 8
@@ -48,6 +49,7 @@ YOUNG_ROWS = 800  # Up to here, raw rows are kept and each refit starts from the
 YOUNG_GROWTH = 2.0  # A young window is refitted when it has grown by this factor.
 FOLDS = 4
 RECENT_SCORES = 0.4  # While the window grows, the threshold comes from this newest share of it.
+STRAINING = 1.2  # A row is unusual if it alerts, or its evidence is above this.
 STRAIN = 5  # Unusual rows, beyond their usual rate, that bring a refit forward...
 STRAIN_DECAY = 0.05
 EARLY_REFIT_GROWTH = 0.04  # ...once the window can grow by this share...
