@@ -91,6 +91,35 @@ def test_a_member_starts_paused_and_reads_from_where_it_is_told(kafka, client, k
     assert member.committed(0) == Committed(7, "note")
 
 
+def test_partitions_resumed_one_after_another_skip_nothing(kafka, client, keep):
+    """librdkafka repeats an offset look-up after half a second, so some resume just then."""
+    resume_after = dict(enumerate([0, 0.02, 0.37, 0.51, 0.55, 0.6]))
+    topic = kafka.create_topic(len(resume_after))
+    seen = {partition: [] for partition in resume_after}
+    producer = keep(client.producer(None, 100_000, 1_000_000))
+    member = keep(client.member(topic))
+    while not member.changes():
+        member.poll(0.01, 100)
+    assigned, sent = time.monotonic(), 0
+
+    def read():
+        for partition, records in member.poll(0.003, 1000):
+            seen[partition] += records.offsets.tolist()
+        return all(offsets[-1:] == [sent - 1] for offsets in seen.values())
+
+    while (elapsed := time.monotonic() - assigned) < 2 or resume_after:
+        for partition in [p for p, delay in resume_after.items() if delay <= elapsed]:
+            member.resume_at(partition, 0)
+            del resume_after[partition]
+        if sent < elapsed / 0.3:
+            producer.send(Outgoing(topic, None, b"x", partition) for partition in seen)
+            producer.flush()
+            sent += 1
+        read()
+    wait_for(read, "the last records", 20)
+    assert all(offsets == list(range(sent)) for offsets in seen.values())
+
+
 def test_an_offset_out_of_range_is_an_error_not_a_silent_jump(kafka, client, keep):
     member = keep(client.member(kafka.create_topic()))
     join(member)

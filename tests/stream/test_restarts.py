@@ -6,6 +6,7 @@ import pytest
 from confluent_kafka import TopicPartition
 
 from tests.kafka_tools import wait_for
+from tests.stream.feeder import feeding
 from tests.stream.fleet import as_record, fleet, names, readings
 
 OPEN_FAULT = {"hosts": 1, "rows": 900, "faults": [(650, 800)]}
@@ -59,15 +60,31 @@ def test_a_new_percentile_and_reordered_features_keep_the_models(new_job):
     assert [incident["status"] for incident in job.messages("incidents")] == ["firing"]
 
 
-def test_two_inputs_can_share_a_state_topic(new_job):
-    jobs = [new_job(partitions=1, features=width) for width in (4, 6)]
-    shared = f"output.state_topic={jobs[0].state_topic}"
+def test_two_inputs_can_share_a_group_and_a_state_topic(new_job):
+    first, second = jobs = [new_job(partitions=1, features=width) for width in (4, 6)]
+    second.group = first.group
+    shared = [f"output.state_topic={first.state_topic}", f"kafka.group_id={first.group}"]
     for part in (slice(700), slice(700, None)):
+        workers = [job.start(*shared) for job in jobs]
         for job, width in zip(jobs, (4, 6), strict=True):
             job.send(fleet(**OPEN_FAULT, features=width)[part])
-            job.run(shared, f"kafka.group_id={job.group}")
+            job.await_caught_up()
+        for worker in workers:
+            worker.stop()
     for job in jobs:
         job.assert_exactly_once()
+
+
+def test_a_rolling_switch_to_the_other_client(new_job, client_name):
+    job = new_job(partitions=4)
+    [other] = {"kafka-python", "confluent"} - {client_name}
+    with feeding(job, hosts=12):
+        old = job.start()
+        old.await_log("firing")
+        job.start(f"kafka.client={other}").await_log("scoring from")
+        old.stop()
+    job.await_caught_up()
+    job.assert_exactly_once()
 
 
 def test_input_that_aged_out_is_reported_and_the_models_stay(new_job):

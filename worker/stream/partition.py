@@ -80,6 +80,10 @@ class Partition:
 
     def consume(self, records: Records, spread: SpreadWatch) -> None:
         """If this raises Unavailable, `position` is the first record still to be read."""
+        if records.offsets[0] < self.position:  # A rebalance can make librdkafka fetch twice.
+            records = records.between(
+                int(records.offsets.searchsorted(self.position)), len(records)
+            )
         if self.replaying:
             old = int(np.searchsorted(records.offsets, self.committed))
             if old:

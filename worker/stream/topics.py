@@ -20,6 +20,7 @@ STATE_CONFIG = {
     "delete.retention.ms": "3600000",
 }
 _DEFAULT_MESSAGE_BYTES = 1_000_000
+_LARGEST_BYTES = 64 * 2**20  # A topic may allow more than a client can be set to.
 _SMALLEST_MESSAGE_BYTES = 1000  # Below this neither an alert nor a producer's batch fits.
 _ASSUMED_RETENTION_MS = 4 * 3_600_000
 _SHARE_OF_RETENTION = 0.25
@@ -43,7 +44,7 @@ class Topics:
         configs = {name: client.topic_config(name) for name in names}
         self._require_compaction(configs[self._state])
         self.message_bytes = {
-            name: int(config.get("max.message.bytes", _DEFAULT_MESSAGE_BYTES))
+            name: min(int(config.get("max.message.bytes", _DEFAULT_MESSAGE_BYTES)), _LARGEST_BYTES)
             for name, config in configs.items()
         }
 

@@ -8,7 +8,7 @@ from operator import itemgetter
 from typing import Any, cast
 
 import numpy as np
-from confluent_kafka import OFFSET_END, Consumer, KafkaError, Message, TopicPartition
+from confluent_kafka import Consumer, KafkaError, Message, TopicPartition
 
 from worker.errors import Unavailable
 from worker.ingest.types import Headers, Records
@@ -75,8 +75,8 @@ class ConfluentMember(_Source):
 
     def resume_at(self, partition: int, offset: int) -> None:
         with translated(self._reading):
-            self._consumer.resume([TopicPartition(self._topic, partition)])
             self._consumer.seek(TopicPartition(self._topic, partition, offset))
+            self._consumer.resume([TopicPartition(self._topic, partition)])
 
     def membership(self) -> Membership | None:
         # In this order: an id that is still there afterwards was in the proof as well.
@@ -101,8 +101,10 @@ class ConfluentMember(_Source):
                 raise translate(result.error, "commit the group's offsets")
 
     def _on_assign(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
+        # A plain number, never fetched. librdkafka looks any other kind of offset up in the
+        # background, and a look-up that ends after a seek overrides it, which skips records.
         for assigned in partitions:
-            assigned.offset = OFFSET_END  # A seek fails while librdkafka awaits a group offset.
+            assigned.offset = 0
         consumer.incremental_assign(partitions)
         consumer.pause(partitions)
         self._changes += [Change("assigned", assigned.partition) for assigned in partitions]
