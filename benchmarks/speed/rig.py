@@ -37,7 +37,6 @@ def new_job(address):
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         job = stack.enter_context(closing(Job(Kafka(address), "confluent", folder, partitions=4)))
         yield job
-        job.workers[:] = [worker for worker in job.workers if worker.process.poll() is None]
         topics = [t for t in job.kafka.admin.list_topics().topics if t.startswith(job.topic)]
         for deletion in job.kafka.admin.delete_topics(topics).values():
             deletion.result()

@@ -1,7 +1,6 @@
 """What saved state costs, and how soon scoring resumes: 1,000 entities of 16 features."""
 
 import re
-import sys
 import time
 from datetime import datetime
 
@@ -28,40 +27,34 @@ def resume_seconds(job, client, group):
     return log_times(worker, "scoring from")[-1] - log_times(worker, "assigned")[0]
 
 
-def run_through(job, client, total, *overrides):
-    """Messages a second, bytes of state written, and the group, whose worker is then killed."""
+def measure(job, client, total, input_bytes):
+    """The worker reads everything and is killed. Another then takes over."""
     group = unique("group")
-    worker = rig.start_worker(job, client, group, QUICK_TAKEOVER, *overrides)
-    marks, _ = rig.follow(job, worker.process.pid, total, 0, steady_seconds=3600)
-    time.sleep(0.5)
-    written = worker.metric("state_written_bytes_total")
+    worker = rig.start_worker(job, client, group, QUICK_TAKEOVER)
+    worker.await_log("scoring from")
+    started = time.monotonic()
+    job.await_caught_up(seconds=3600)
+    committing = worker.metric("commit_seconds_total") / (time.monotonic() - started)
+    traffic = worker.metric("state_written_bytes_total") / input_bytes
     worker.kill()
-    return rig.rate(marks)[0], written, group
+    return [
+        client,
+        f"{committing:.1%}",
+        f"{traffic:.0%}",
+        f"{resume_seconds(job, client, group):.1f} s",
+    ]
 
 
 def main():
     parser = rig.parser(__doc__)
     parser.add_argument("--messages", type=int, default=12_000_000)
-    parser.add_argument("--runs", type=int, default=3)
-    parser.add_argument("--only", nargs="+", choices=rig.CLIENTS, default=rig.CLIENTS)
     options = parser.parse_args()
     total = options.messages
     input_bytes = total * np.mean([len(value) for _, value in records(0, 10_000, ENTITIES)])
-    rows = []
     with rig.new_job(options.kafka) as job:
         rig.preload(job, total, ENTITIES)
-        for client in options.only:
-            runs = []
-            for _ in range(options.runs):
-                without, _, _ = run_through(job, client, total, "state.input_ratio=1000000000")
-                saving, written, group = run_through(job, client, total)
-                resumed = resume_seconds(job, client, group)
-                runs.append([1 - saving / without, written / input_bytes, resumed])
-                print(client, f"{saving:,.0f} against {without:,.0f}", runs[-1], file=sys.stderr)
-            cost, traffic, resumed = np.median(runs, axis=0)
-            rows.append([client, f"{cost:.0%}", f"{traffic:.0%}", f"{resumed:.1f} s"])
-    header = ["Client", "Throughput spent on state", "State over input bytes", "Resumes in"]
-    rig.print_table(header, rows)
+        rows = [measure(job, client, total, input_bytes) for client in rig.CLIENTS]
+    rig.print_table(["Client", "Time in commits", "State over input bytes", "Resumes in"], rows)
 
 
 if __name__ == "__main__":

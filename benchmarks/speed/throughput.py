@@ -43,7 +43,7 @@ def measure(job, name, total, training):
     else:
         python = quix_python() if name.startswith("quix") else sys.executable
         arguments = [name, job.kafka.address, job.topic, group, training]
-        process = subprocess.Popen([python, PEERS, *arguments])
+        process = subprocess.Popen([python, "-W", "ignore", PEERS, *arguments])
         warm_up = 100_000
     try:
         marks, peak = rig.follow(job, process.pid, total, warm_up, steady_seconds=15)

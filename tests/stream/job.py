@@ -119,9 +119,8 @@ class Job:
         return worker
 
     def close(self):
-        for number, worker in enumerate(self.workers):
+        for worker in self.workers:
             worker.kill()
-            print(f"--- worker {number}\n{worker.log[-4000:]}")
 
     def send(self, records, **options):
         self.kafka.send(self.topic, records, **options)

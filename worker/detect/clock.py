@@ -39,7 +39,7 @@ class Clock:
         return left == 0
 
     def _read(self) -> None:
-        known = sorted(time for time in self.sample.tolist() if time != NO_TIME)
+        known = sorted(self.sample[self.sample != NO_TIME].tolist())
         if len(known) < SAMPLE // 4:
             return
         early, late = known[len(known) // 4] / 1e6, known[-1 - len(known) // 4] / 1e6

@@ -75,7 +75,7 @@ class Window:
         count, usable = len(rows) - shape.lags, None
         if count <= 0:
             return
-        if not -MAX_VALUE <= rows.min() <= rows.max() <= MAX_VALUE:
+        if not np.abs(rows).max() <= MAX_VALUE:
             whole = (np.abs(rows) <= MAX_VALUE).all(axis=1)
             usable = np.flatnonzero(
                 np.convolve(whole, np.ones(shape.lags + 1), "valid") > shape.lags

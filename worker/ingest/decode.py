@@ -59,7 +59,7 @@ class Decoder:
             return [documents.table(wanted)], documents.items
         bodies = self._bodies(fates.records.values)
         if wanted not in self._shapes:
-            self._shapes = {wanted: Shape(wanted)}
+            self._shapes = {wanted: Shape(wanted, self._largest)}
             first = range(min(len(bodies), _FIRST_LESSON))
             self._shapes[wanted].learn(self.documents(fates, first).bare)
             bodies = [None] * len(first) + list(bodies[len(first) :])  # Still to be unfamiliar.
@@ -73,8 +73,7 @@ class Decoder:
         return tables, documents.items
 
     def _bodies(self, values: Sequence[bytes | None]) -> Sequence[bytes | None]:
-        is_framed = bool(values) and (values[0] or b"")[:1] in FRAME_LENGTHS
-        if is_framed or max(map(len, filter(None, values)), default=0) > self._largest:
+        if values and (values[0] or b"")[:1] in FRAME_LENGTHS:
             return [unframed(v) if v and len(v) <= self._largest else None for v in values]
         return values
 

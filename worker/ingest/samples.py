@@ -103,7 +103,8 @@ class SampleReader:
             lines.entities = list(map(key_names.__getitem__, table.owners.tolist()))
         else:
             lines.entities = texts(table.column(path))
-        if all(lines.entities) and max(map(len, lines.entities), default=0) <= self._longest_id:
+        distinct = set(lines.entities)
+        if all(distinct) and max(map(len, distinct), default=0) <= self._longest_id:
             return
         absent = "the record has no key" if path == KEY else f"no id at {quoted(path)}"
         too_long = f"its id is over {self._longest_id} characters long (limits.id_length)"
@@ -148,14 +149,14 @@ class SampleReader:
 
     def _matrix(self, lines: Lines, features: dict[str, int]) -> Floats:
         table = lines.table
-        by_feature = np.full((len(features), len(table)), np.nan)
+        matrix = np.full((len(table), len(features)), np.nan)
         for name, index in features.items():
             if (column := table.columns.get(name)) is not None:
-                by_feature[index], wrong = numbers(column)
+                matrix[:, index], wrong = numbers(column)
                 items = as_list(column) if wrong else ()
                 for line in wrong:
                     lines.reject(line, "not_a_number", why_no_number(name, items[line]))
-        return np.ascontiguousarray(by_feature.T)
+        return matrix
 
     def _metric_names(self, lines: Lines) -> Sequence[Any]:
         parts = [texts(lines.table.column(path)) for path in self._selection.name_paths]

@@ -101,7 +101,8 @@ class _Node:
             packed = b"".join(starmap(self._layout.pack, lines))
         except struct.error:  # A null or a string somewhere.
             return [list(map(itemgetter(index), lines)) for index in self._numbers]
-        return list(np.frombuffer(packed).reshape(len(lines), -1).T[self._places])
+        table = np.frombuffer(packed).reshape(len(lines), -1)
+        return [table[:, place] for place in self._places]
 
 
 def _places(layout: str) -> list[int]:
@@ -115,8 +116,9 @@ def _places(layout: str) -> list[int]:
 
 
 class Shape:
-    def __init__(self, wanted: Wanted) -> None:
+    def __init__(self, wanted: Wanted, largest: int) -> None:
         self._wanted = wanted
+        self._largest = largest  # A value of more bytes never fits.
         self._tree: Tree = {}
         self._root: _Node | None = None
         self._pause = self._misses = 0
@@ -128,7 +130,10 @@ class Shape:
             return None, range(len(values))
         objects = self._decode_together(values) if self._all_fitted else []
         misses: list[int] = []
-        decoded = map(self._decode, values[len(objects) :])
+        rest = values[len(objects) :]
+        if max(map(len, filter(None, rest)), default=0) > self._largest:
+            rest = [None if len(value or b"") > self._largest else value for value in rest]
+        decoded = map(self._decode, rest)
         while (position := len(objects) + len(misses)) < len(values):
             try:
                 objects.extend(decoded)
@@ -148,7 +153,8 @@ class Shape:
         for start in range(0, len(values), _RUN):
             run = values[start : start + _RUN]
             try:
-                decoded = self._decode_lines(_BETWEEN.join(run))
+                joined = _BETWEEN.join(run)
+                decoded = self._decode_lines(joined) if len(joined) <= self._largest else ()
             except (ValueError, TypeError):
                 break
             # An empty value would put a null where an object belongs. With none empty, the

@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from worker.stream.partition import Partition
 
-_POLL_RECORDS = 4096
+_POLL_RECORDS = 2560  # More no longer fit the processor's cache, and fewer cost more calls.
 # Each record may bring on a refit, which takes seconds for a wide model. Those get smaller polls,
 # so that the loop keeps turning and the worker keeps its place in the group.
 _POLL_MATRIX_CELLS = 16_000_000

@@ -69,6 +69,7 @@ class Session:
         saving = _to_save(owned, final)
         writing = any(p.outbox.messages or p.outbox.incidents or p.store.garbage for p in owned)
         active = [each for each in owned if each in saving or each.has_news]
+        started = time.monotonic()
         try:
             if saving or writing:
                 self._committer.commit(active, saving, membership)
@@ -79,6 +80,7 @@ class Session:
         else:
             for partition in active:
                 self._metrics.committed(partition.settle(saved=partition in saving))
+        self._metrics.spent_committing(time.monotonic() - started)
         self._pace.committed()
 
     def close(self) -> None:

@@ -50,6 +50,7 @@ class Counters:
         self._evicted = plain("entities_evicted", "Entities whose models were dropped.")
         self._lost = plain("lost_offsets", "Input offsets that aged out before they were read.")
         self._state_bytes = plain("state_written_bytes", "Bytes written to the state topic.")
+        self.commit_seconds = plain("commit_seconds", "Time spent writing output and state.")
         self.commits = labelled("commits", "Commits, by outcome.", "outcome", ("ok", "failed"))
         self._error_ratio = histogram(
             "error_ratio",

@@ -29,6 +29,8 @@ class Metrics:
     def __init__(self, settings: Settings, clock: Callable[[], float] = time.monotonic) -> None:
         self._settings = settings.metrics
         self._clock = clock
+        # In an outage, librdkafka lets an offset commit wait for the whole session timeout.
+        self._stalled_after = max(STALLED_SECONDS, settings.kafka.session_timeout_seconds + 60)
         self._last_turn = clock()
         self._connected = False
         self._server: Server | None = None
@@ -76,6 +78,9 @@ class Metrics:
         self._counters.commits.labels("ok").inc()
         self._last_commit.set_to_current_time()
 
+    def spent_committing(self, seconds: float) -> None:
+        self._counters.commit_seconds.inc(seconds)
+
     def commit_failed(self) -> None:
         self._counters.commits.labels("failed").inc()
 
@@ -96,7 +101,7 @@ class Metrics:
 
     def _why_unhealthy(self) -> str | None:
         age = self._age()
-        return f"the loop has not turned for {age:.0f} s" if age > STALLED_SECONDS else None
+        return f"the loop has not turned for {age:.0f} s" if age > self._stalled_after else None
 
     def _why_unready(self) -> str | None:
         return self._why_unhealthy() if self._connected else "not connected to Kafka"

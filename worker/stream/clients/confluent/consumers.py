@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import filterfalse, groupby
 from operator import itemgetter
 from typing import Any, cast
@@ -124,6 +124,23 @@ def as_topic_partitions(topic: str, offsets: Mapping[int, Committed]) -> list[To
     return [TopicPartition(topic, partition, *at) for partition, at in offsets.items()]
 
 
+class _Keys(Sequence[bytes | None]):
+    """Fetched on demand: unless the entity is the key, few are looked at."""
+
+    def __init__(self, messages: list[Message]) -> None:
+        self._messages = messages
+
+    def __len__(self) -> int:
+        return len(self._messages)
+
+    def __iter__(self) -> Iterator[bytes | None]:
+        return map(Message.key, self._messages)
+
+    def __getitem__(self, index: Any) -> Any:
+        found = self._messages[index]
+        return _Keys(found) if isinstance(found, list) else found.key()
+
+
 def _records(messages: list[Message]) -> Records:
     count = len(messages)
     first, last = cast(int, messages[0].offset()), cast(int, messages[-1].offset())
@@ -131,7 +148,7 @@ def _records(messages: list[Message]) -> Records:
         np.arange(first, last + 1)
         if last - first + 1 == count
         else np.fromiter(map(Message.offset, messages), np.int64, count),
-        list(map(Message.key, messages)),
+        _Keys(messages),
         list(map(Message.value, messages)),
         np.fromiter(map(itemgetter(1), map(Message.timestamp, messages)), np.int64, count),
         lambda index: cast(Headers, messages[index].headers() or []),
