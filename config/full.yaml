@@ -87,8 +87,9 @@ limits:
 
 # See docs/guarantees.md.
 state:
-  input_ratio: 5                      # Save after reading this many times the last checkpoint's
+  input_ratio: null                   # Save after reading this many times the last checkpoint's
                                       # size. Lower restores sooner, and writes more.
+                                      # null: 5 for confluent, 2.5 for kafka-python.
   max_age_seconds: null               # Or when unsaved input is this old; null: a quarter of the
                                       # input topic's retention.
 

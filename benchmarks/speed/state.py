@@ -48,12 +48,13 @@ def measure(job, client, total, input_bytes):
 def main():
     parser = rig.parser(__doc__)
     parser.add_argument("--messages", type=int, default=12_000_000)
+    parser.add_argument("--only", nargs="+", choices=rig.CLIENTS, default=rig.CLIENTS)
     options = parser.parse_args()
     total = options.messages
     input_bytes = total * np.mean([len(value) for _, value in records(0, 10_000, ENTITIES)])
     with rig.new_job(options.kafka) as job:
         rig.preload(job, total, ENTITIES)
-        rows = [measure(job, client, total, input_bytes) for client in rig.CLIENTS]
+        rows = [measure(job, client, total, input_bytes) for client in options.only]
     rig.print_table(["Client", "Time in commits", "State over input bytes", "Resumes in"], rows)
 
 

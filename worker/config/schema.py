@@ -72,7 +72,7 @@ class OutputSettings(Section):
 
 
 class StateSettings(Section):
-    input_ratio: float = Field(default=5, ge=0)
+    input_ratio: float | None = Field(default=None, ge=0)
     max_age_seconds: float | None = Field(default=None, gt=0)
 
 

@@ -40,7 +40,7 @@ class Partition:
         self.pipeline = pipeline
         self.store = store
         self.outbox = Outbox(settings, topics, number)
-        self.schedule = CheckpointSchedule(settings.state, topics, forced=not store.loaded.kept)
+        self.schedule = CheckpointSchedule(settings, topics, forced=not store.loaded.kept)
         self.silence = Silence(settings.incidents.no_data_seconds)
         self.position = start.position
         self.committed = start.published

@@ -6,17 +6,20 @@ read, not by time, keeps state traffic a fixed share of the input at any message
 
 import time
 
-from worker.config.schema import StateSettings
+from worker.config import Settings
 from worker.ingest.types import Records
 from worker.stream.topics import Topics
 
+# The slower client takes longer to replay, and saving is a smaller part of its time.
+_DEFAULT_RATIOS = {"confluent": 5.0, "kafka-python": 2.5}
 _SMALLEST_CHECKPOINT_BYTES = 64 * 1024
 _OLD_INPUT_SECONDS = 60  # A backlog is old from the start; do not save after each batch of it.
 
 
 class CheckpointSchedule:
-    def __init__(self, settings: StateSettings, topics: Topics, forced: bool) -> None:
-        self._ratio = settings.input_ratio
+    def __init__(self, settings: Settings, topics: Topics, forced: bool) -> None:
+        ratio = settings.state.input_ratio
+        self._ratio = _DEFAULT_RATIOS[settings.kafka.client] if ratio is None else ratio
         self._topics = topics
         self.reset()
         self.forced = forced
