@@ -43,7 +43,7 @@ def measure(job, name, total, training):
     else:
         python = quix_python() if name.startswith("quix") else sys.executable
         arguments = [name, job.kafka.address, job.topic, group, training]
-        process = subprocess.Popen([python, "-W", "ignore", PEERS, *arguments])
+        process = subprocess.Popen([python, PEERS, *arguments])
         warm_up = 100_000
     try:
         marks, peak = rig.follow(job, process.pid, total, warm_up, steady_seconds=15)
@@ -57,7 +57,7 @@ def measure(job, name, total, training):
 
 def main():
     parser = rig.parser(__doc__)
-    parser.add_argument("--messages", type=int, default=8_000_000)
+    parser.add_argument("--messages", type=int, default=6_000_000)
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--only", nargs="+", choices=CONTENDERS, default=list(CONTENDERS))
     options = parser.parse_args()
