@@ -1,5 +1,6 @@
 """One contract, both clients, real Kafka."""
 
+import threading
 import time
 from contextlib import ExitStack, closing
 
@@ -11,6 +12,7 @@ from tests.kafka_tools import unique, wait_for
 from worker.config import KafkaSettings
 from worker.errors import Unavailable, UserError
 from worker.stream.clients import connect
+from worker.stream.clients.deadline import within
 from worker.stream.clients.interface import Change, Committed, Layout, Outgoing, TooLarge
 
 
@@ -181,6 +183,13 @@ def test_a_record_that_the_broker_refuses_fails_the_flush(kafka, client, keep):
     with pytest.raises(TooLarge) as caught:
         producer.flush()
     assert caught.value.topic == topic
+
+
+def test_a_call_that_hangs_is_given_up_on():
+    never = threading.Event()
+    with pytest.raises(Unavailable, match="cannot commit: no answer"):
+        within(0.01, "commit", never.wait)
+    never.set()
 
 
 def test_keys_go_to_the_partition_that_javas_producer_would_choose(kafka, client, keep):

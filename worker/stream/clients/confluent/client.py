@@ -13,7 +13,7 @@ from worker.errors import UserError
 from worker.stream.clients.confluent.consumers import ConfluentMember, ConfluentReader
 from worker.stream.clients.confluent.errors import translated
 from worker.stream.clients.confluent.producer import ConfluentProducer
-from worker.stream.clients.interface import TIMEOUT_SECONDS, Layout
+from worker.stream.clients.interface import TIMEOUT_SECONDS, WRITE_SECONDS, Layout
 from worker.stream.clients.options import (
     redact,
     refuse_reserved,
@@ -88,7 +88,7 @@ class ConfluentClient:
             request_timeout=TIMEOUT_SECONDS,
         )
         with translated(f"get the offsets of topic {topic}"):
-            return {key.partition: request.result().offset for key, request in requests.items()}
+            return {key.partition: _await(request).offset for key, request in requests.items()}
 
     def member(self, topic: str) -> ConfluentMember:
         session_ms = int(self._settings.session_timeout_seconds * 1000)
@@ -168,7 +168,7 @@ class ConfluentClient:
 
 def _await(request: Future[Any], *harmless: int) -> Any:
     try:
-        return request.result()
+        return request.result(WRITE_SECONDS)
     except KafkaException as exception:
         if exception.args[0].code() not in harmless:
             raise

@@ -23,3 +23,5 @@ def translated(doing: str) -> Iterator[None]:
         yield
     except KafkaException as exception:
         raise translate(exception.args[0], doing) from None
+    except TimeoutError:
+        raise Unavailable(f"cannot {doing}: no answer") from None

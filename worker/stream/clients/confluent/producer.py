@@ -1,14 +1,16 @@
 """Writing, with or without transactions."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
-from worker.errors import Unavailable
+from worker.errors import FatalError, Unavailable
 from worker.stream.clients.confluent.consumers import as_topic_partitions
 from worker.stream.clients.confluent.errors import translate, translated
+from worker.stream.clients.deadline import within
 from worker.stream.clients.interface import (
     TIMEOUT_SECONDS,
     WRITE_SECONDS,
@@ -30,10 +32,11 @@ class ConfluentProducer:
         self._failures = failures
         self._in_transaction = False
         reports = {"delivery.report.only.error": True, "on_delivery": on_failure}
-        with translated("start a transactional producer (see kafka.delivery)"):
+        starting = "start a transactional producer (see kafka.delivery)"
+        with translated(starting):
             self._producer = Producer(config | reports)
-            if "transactional.id" in config:
-                self._producer.init_transactions(WRITE_SECONDS)
+        if "transactional.id" in config:
+            _bounded(starting, self._producer.init_transactions, WRITE_SECONDS)
 
     def send(self, messages: Iterable[Outgoing]) -> None:
         produce: Any = self._producer.produce
@@ -63,22 +66,26 @@ class ConfluentProducer:
     def add_offsets(
         self, topic: str, offsets: Mapping[int, Committed], membership: Membership
     ) -> None:
-        with translated("commit the group's offsets"):
-            self._producer.send_offsets_to_transaction(
-                as_topic_partitions(topic, offsets), membership.proof, TIMEOUT_SECONDS
-            )
+        wanted = as_topic_partitions(topic, offsets)
+        send = partial(self._producer.send_offsets_to_transaction, wanted, membership.proof)
+        _bounded("commit the group's offsets", send, TIMEOUT_SECONDS)
 
     def commit(self) -> None:
-        with translated("commit a transaction"):
-            self._producer.commit_transaction(TIMEOUT_SECONDS)
+        _bounded("commit a transaction", self._producer.commit_transaction, TIMEOUT_SECONDS)
         self._in_transaction = False
 
     def close(self) -> None:
-        with suppress(KafkaException):
+        with suppress(KafkaException, Unavailable, FatalError):
             self._producer.purge(blocking=False)
             if self._in_transaction:
-                self._producer.abort_transaction(1)
+                _bounded("abort a transaction", self._producer.abort_transaction, 1)
         del self._producer
+
+
+def _bounded(doing: str, call: Callable[[float], None], seconds: float) -> None:
+    """If the broker stops in mid-call, librdkafka can wait far past the timeout it was given."""
+    with translated(doing):
+        within(seconds + 1, doing, lambda: call(seconds))
 
 
 def _write_error(error: KafkaError, topic: str) -> Exception:

@@ -1,14 +1,13 @@
 """From kafka-python's errors and endless waits to the worker's errors."""
 
-import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
 from contextlib import contextmanager
 from typing import TypeVar
 
 from kafka.errors import AuthorizationError, FencedInstanceIdError, KafkaError
 
 from worker.errors import FatalError, Unavailable
+from worker.stream.clients.deadline import within
 from worker.stream.clients.interface import WRITE_SECONDS
 from worker.stream.clients.options import not_allowed
 
@@ -34,18 +33,5 @@ def translated(doing: str) -> Iterator[None]:
 
 
 def bounded(doing: str, call: Callable[[], T], seconds: float = WRITE_SECONDS) -> T:
-    """Make a call that has no timeout of its own. The thread is abandoned if it hangs."""
-    outcome: Future[T] = Future()
-
-    def run() -> None:
-        try:
-            outcome.set_result(call())
-        except Exception as error:
-            outcome.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    try:
-        with translated(doing):
-            return outcome.result(seconds)
-    except TimeoutError:
-        raise Unavailable(f"cannot {doing}: no answer in {seconds:g} s") from None
+    with translated(doing):
+        return within(seconds, doing, call)
