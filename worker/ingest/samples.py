@@ -149,13 +149,15 @@ class SampleReader:
 
     def _matrix(self, lines: Lines, features: dict[str, int]) -> Floats:
         table = lines.table
-        matrix = np.full((len(table), len(features)), np.nan)
+        matrix = np.empty((len(table), len(features)))
         for name, index in features.items():
-            if (column := table.columns.get(name)) is not None:
-                matrix[:, index], wrong = numbers(column)
-                items = as_list(column) if wrong else ()
-                for line in wrong:
-                    lines.reject(line, "not_a_number", why_no_number(name, items[line]))
+            if (column := table.columns.get(name)) is None:
+                matrix[:, index] = np.nan
+                continue
+            matrix[:, index], wrong = numbers(column)
+            items = as_list(column) if wrong else ()
+            for line in wrong:
+                lines.reject(line, "not_a_number", why_no_number(name, items[line]))
         return matrix
 
     def _metric_names(self, lines: Lines) -> Sequence[Any]:

@@ -6,25 +6,27 @@ take the general way, so what it has learned changes the speed and never the res
 
 import math
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import starmap
-from operator import gt, itemgetter
+from operator import attrgetter, gt, itemgetter
 from typing import Any
 
 import msgspec
 import numpy as np
+from msgspec.structs import astuple
 
 from worker.ingest.envelopes import may_be_envelope
 from worker.ingest.paths import DECIMAL_KEYS, Wanted
 from worker.ingest.types import Column, Document, Table
 
-_SCALAR: Any = str | int | float | bool | None
+_READING: Any = str | float | bool | None  # Integers come as floats.
+_SCALAR: Any = _READING | int
 _MOST_FIELDS = 10_000
 _LONGEST_KEY = 500
 _LONGEST_PAUSE = 20_000
 _PROBE = 32
 _WIDE = 128
-_RUN = 256
+_RUN = 64
 # Valid only at the top level, so no document can reach across it into the next record.
 _BETWEEN = b"\nnull null\n"
 
@@ -40,7 +42,7 @@ class _Shuffled(Exception):
 
 
 class _Node:
-    """The decoder's type for one object, and how to take columns from its instances."""
+    """The decoder's type for one object, and the columns taken from its instances so far."""
 
     def __init__(self, tree: Tree, prefix: str, wanted: Wanted, taken: set[str]) -> None:
         if tree.keys() >= DECIMAL_KEYS or len(taken) > _MOST_FIELDS:
@@ -60,6 +62,7 @@ class _Node:
         layout = "".join("d" if index in self._numbers else "?" for index in range(len(tree)))
         self._layout = struct.Struct(f"{layout}0d")
         self._places = _places(layout)
+        self._clear()
 
     def _field(
         self, index: int, path: str, branch: Any, wanted: Wanted, taken: set[str]
@@ -84,25 +87,47 @@ class _Node:
             self._texts[index] = path
         elif is_wanted:
             self._numbers[index] = path
-            return _SCALAR, math.nan
+            return _READING, math.nan
         return _SCALAR, None
 
-    def columns(self, objects: list[Any]) -> Iterator[tuple[str, Column]]:
-        lines = list(map(msgspec.structs.astuple, objects))
-        for index, path in self._texts.items():
-            yield path, list(map(itemgetter(index), lines))
+    def take(self, objects: list[Any]) -> None:
+        """Keeps the wanted values, so that the objects can go while they are still in the cache."""
+        for index, column in self._taken_texts.items():
+            column += map(attrgetter(f"f{index}"), objects)
         for index, child in self._children.items():
-            yield from child.columns(list(map(itemgetter(index), lines)))
-        if self._numbers:
-            yield from zip(self._numbers.values(), self._number_columns(lines), strict=True)
+            child.take(list(map(attrgetter(f"f{index}"), objects)))
+        if not self._numbers:
+            return
+        if not self._unpacked:
+            try:
+                self._packed.append(b"".join(starmap(self._layout.pack, map(astuple, objects))))
+                return
+            except struct.error:  # A null or a string somewhere.
+                pass
+        self._unpacked += map(astuple, objects)
 
-    def _number_columns(self, lines: list[tuple[Any, ...]]) -> list[Column]:
-        try:
-            packed = b"".join(starmap(self._layout.pack, lines))
-        except struct.error:  # A null or a string somewhere.
+    def columns(self) -> dict[str, Column]:
+        """Hands over all that has been taken."""
+        found: dict[str, Column] = {self._texts[i]: texts for i, texts in self._taken_texts.items()}
+        for child in self._children.values():
+            found |= child.columns()
+        if self._numbers:
+            found.update(zip(self._numbers.values(), self._number_columns(), strict=True))
+        self._clear()
+        return found
+
+    def _number_columns(self) -> list[Column]:
+        packed = b"".join(self._packed)
+        if self._unpacked:
+            lines = [*self._layout.iter_unpack(packed), *self._unpacked]
             return [list(map(itemgetter(index), lines)) for index in self._numbers]
-        table = np.frombuffer(packed).reshape(len(lines), -1)
+        table = np.frombuffer(packed).reshape(-1, self._layout.size // 8)
         return [table[:, place] for place in self._places]
+
+    def _clear(self) -> None:
+        self._taken_texts: dict[int, list[Any]] = {index: [] for index in self._texts}
+        self._packed: list[bytes] = []
+        self._unpacked: list[tuple[Any, ...]] = []  # From the first run that would not pack.
 
 
 def _places(layout: str) -> list[int]:
@@ -128,40 +153,43 @@ class Shape:
         """The records that fit, and the positions of those that do not."""
         if self._root is None:
             return None, range(len(values))
-        objects = self._decode_together(values) if self._all_fitted else []
         misses: list[int] = []
-        rest = values[len(objects) :]
-        if max(map(len, filter(None, rest)), default=0) > self._largest:
-            rest = [None if len(value or b"") > self._largest else value for value in rest]
-        decoded = map(self._decode, rest)
-        while (position := len(objects) + len(misses)) < len(values):
+        for start in range(0, len(values), _RUN):
+            if len(misses) > _PROBE + start - len(misses):  # Trying costs more than it saves.
+                misses += range(start, len(values))
+                break
+            run, known = values[start : start + _RUN], len(misses)
+            objects = self._decode_together(run) if self._all_fitted else None
+            self._root.take(objects or self._decode_each(run, start, misses))
+            self._all_fitted = len(misses) == known
+        if len(misses) == len(values):
+            return None, misses
+        owners = np.delete(np.arange(len(values)), misses) if misses else np.arange(len(values))
+        return Table(owners, self._root.columns()), misses
+
+    def _decode_together(self, run: Sequence[Any]) -> list[Any] | None:
+        """One object for each of the values; None if anything is amiss."""
+        try:
+            joined = _BETWEEN.join(run)
+            decoded = self._decode_lines(joined) if len(joined) <= self._largest else []
+        except (ValueError, TypeError):
+            return None
+        # An empty value would put a null where an object belongs. With none empty, the
+        # count shows that none held two.
+        objects = decoded[::3]
+        return objects if len(decoded) == 3 * len(run) - 2 and all(objects) else None
+
+    def _decode_each(self, run: Sequence[bytes | None], start: int, misses: list[int]) -> list[Any]:
+        if max(map(len, filter(None, run)), default=0) > self._largest:
+            run = [None if len(value or b"") > self._largest else value for value in run]
+        objects: list[Any] = []
+        decoded, missed = map(self._decode, run), 0
+        while len(objects) + missed < len(run):
             try:
                 objects.extend(decoded)
             except (ValueError, TypeError):
-                misses.append(len(objects) + len(misses))
-                if len(misses) > _PROBE + len(objects):  # Trying costs more than it saves.
-                    misses += range(misses[-1] + 1, len(values))
-        self._all_fitted = not misses
-        if not objects:
-            return None, misses
-        owners = np.delete(np.arange(position), misses) if misses else np.arange(position)
-        return Table(owners, dict(self._root.columns(objects))), misses
-
-    def _decode_together(self, values: Sequence[Any]) -> list[Any]:
-        """One object for each of the values, up to the first run that has anything amiss."""
-        objects: list[Any] = []
-        for start in range(0, len(values), _RUN):
-            run = values[start : start + _RUN]
-            try:
-                joined = _BETWEEN.join(run)
-                decoded = self._decode_lines(joined) if len(joined) <= self._largest else ()
-            except (ValueError, TypeError):
-                break
-            # An empty value would put a null where an object belongs. With none empty, the
-            # count shows that none held two.
-            if len(decoded) != 3 * len(run) - 2 or not all(found := decoded[::3]):
-                break
-            objects += found
+                misses.append(start + len(objects) + missed)
+                missed += 1
         return objects
 
     def learn(self, documents: list[Document]) -> None:

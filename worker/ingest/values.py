@@ -59,10 +59,11 @@ def text(value: Any) -> str | None:
 def texts(column: Column) -> Sequence[Any]:
     """`text` for a column."""
     items = as_list(column)
-    kinds = set(map(type, items))
-    if kinds == {str}:
-        return items
-    return list(map(str if kinds == {int} else text, items))
+    try:
+        "".join(items)  # The quickest test that all are text already.
+    except TypeError:
+        return list(map(str if set(map(type, items)) == {int} else text, items))
+    return items
 
 
 def as_list(column: Column) -> Sequence[Any]:
