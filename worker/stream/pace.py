@@ -5,16 +5,18 @@ from collections.abc import Collection
 
 from worker.stream.partition import Partition
 
-_POLL_RECORDS = 2560  # More no longer fit the processor's cache, and fewer cost more calls.
+_POLL_RECORDS = 12_288  # Thousands for each partition, as every batch has a fixed cost.
 # Each record may bring on a refit, which takes seconds for a wide model. Those get smaller polls,
 # so that the loop keeps turning and the worker keeps its place in the group.
 _POLL_MATRIX_CELLS = 16_000_000
+_REFIT_OVERHEAD_FEATURES = 20
 _FIRST_POLL_RECORDS = 256  # Until the number of features is known.
 _BUSY_POLL_SECONDS = 0.02
 _IDLE_POLL_SECONDS = 0.25
 
 _URGENT_COMMIT_SECONDS = 0.05
 _ROUTINE_COMMIT_SECONDS = 1.0
+_FULL_POLL_RECORDS = 2560  # The client may not have fetched more, however far behind it is.
 _BEHIND_SECONDS = 0.1  # A poll came back full this recently.
 _MOST_WAITING_MESSAGES = 20_000
 _MOST_WAITING_BYTES = 32 * 2**20
@@ -30,12 +32,13 @@ class Pace:
         """A timeout, and the most records to take."""
         width = max((len(p.pipeline.builder.features or ()) for p in partitions), default=0)
         if width:
-            self._limit = max(1, min(_POLL_RECORDS, _POLL_MATRIX_CELLS // width**2))
+            refits = _POLL_MATRIX_CELLS // (width + _REFIT_OVERHEAD_FEATURES) ** 2
+            self._limit = max(1, min(_POLL_RECORDS, refits))
         return _IDLE_POLL_SECONDS if self._idle else _BUSY_POLL_SECONDS, self._limit
 
     def polled(self, count: int) -> None:
         self._idle = count == 0
-        if count >= self._limit:
+        if count >= min(self._limit, _FULL_POLL_RECORDS):
             self._last_full_poll = time.monotonic()
 
     def commit_due(self, partitions: Collection[Partition]) -> bool:
