@@ -26,13 +26,30 @@ def test_blocks_give_the_moments_and_percentile_of_their_rows():
     for start in range(0, 3000, 250):
         if start % 500 == 0:
             window.start_block()
-        window.add_rows(rows[start : start + 252])
+        window.add_rows(rows[start : start + 252], np.arange(3))
         window.add_scores(scores[start : start + 250])
     stacked = np.hstack([rows[2:], rows[1:-1], rows[:-2]])[500:]  # The first block has gone.
     moments = merge(window.shape, window.blocks)
     assert_allclose(moments.mean, stacked.mean(0), rtol=1e-13)
     assert_allclose(moments.covariance, np.cov(stacked.T), atol=1e-10)
     assert window.percentile(1, 99) == pytest.approx(np.percentile(scores[500:, 1], 99))
+
+
+@pytest.mark.parametrize(("width", "lags"), [(1, 2), (2, 2), (3, 0), (4, 2), (6, 0), (17, 2)])
+def test_no_stacked_row_reaches_across_a_gap(width, lags):
+    rows = np.random.default_rng(0).normal(5, size=(200, width + 2))
+    columns = np.arange(1, width + 1)
+    rows[:, 0] = np.nan  # Not modelled, so no gap.
+    rows[[0, 2, 50, 51, 54, 120], 1] = np.nan
+    rows[196, width] = 1e200
+    window = Window(Shape(width, lags, (2, 2)))
+    window.add_rows(rows, columns)
+    stacked = np.hstack([rows[lags - lag : 200 - lag, columns] for lag in range(lags + 1)])
+    stacked = stacked[(stacked < 1e150).all(axis=1)]
+    moments = merge(window.shape, window.blocks)
+    assert moments.count == len(stacked)
+    assert_allclose(moments.mean, stacked.mean(0))
+    assert_allclose(moments.covariance, np.cov(stacked.T), atol=1e-12)
 
 
 def test_the_model_is_that_of_the_recent_rows():

@@ -3,10 +3,12 @@
 import numpy as np
 
 from worker.detect import Detector
+from worker.detect.settings import ModelSettings
 
 
 def precompile() -> None:
-    Detector(["a", "b"]).process(np.eye(2))
+    detector = Detector(["a", "b"])
+    detector.process(np.random.default_rng(0).normal(size=(ModelSettings().warm_up + 1, 2)))
 
 
 if __name__ == "__main__":

@@ -61,12 +61,11 @@ def cross_validate(
     incomplete = np.isnan(rows)
     has_holes = bool((incomplete.any(axis=1) > incomplete.all(axis=1)).any())
     result = np.full((len(rows), shape.width + at.SCORES), np.nan)
-    filled = result[:, : shape.width]
-    filled[:] = interpolate(rows) if has_holes else rows
+    result[:, : shape.width] = interpolate(rows) if has_holes else rows
     edges = [len(rows) * fold // tuning.FOLDS for fold in range(tuning.FOLDS + 1)]
     folds = [(max(start - shape.lags, 0), start, stop) for start, stop in pairwise(edges)]
 
-    window = _window_of(filled, folds, shape)
+    window = _window_of(result, folds, shape)
     for _ in range(tuning.FILLING_PASSES if has_holes else 1):
         for fold, (lead_in, start, stop) in enumerate(folds):
             others = window.blocks[[other for other in range(len(folds)) if other != fold]]
@@ -79,9 +78,9 @@ def cross_validate(
             replayed = replay(model, rows[lead_in:stop], rules)[0][start - lead_in :]
             np.copyto(result[start:stop], replayed, where=~np.isnan(replayed))
         if has_holes:
-            window = _window_of(filled, folds, shape)
+            window = _window_of(result, folds, shape)
     for fold, (_, start, stop) in enumerate(folds):
-        window.add_scores(result[start:stop, shape.width :], fold)
+        window.add_scores(result[start:stop], fold)
     return window, result
 
 
@@ -89,7 +88,7 @@ def _window_of(rows: Floats, folds: list[tuple[int, int, int]], shape: Shape) ->
     window = Window(shape)
     for fold, (lead_in, _, stop) in enumerate(folds):
         window.newest = fold
-        window.add_rows(rows[lead_in:stop])
+        window.add_rows(rows[lead_in:stop], np.arange(shape.width))
     return window
 
 

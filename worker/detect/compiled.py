@@ -22,13 +22,14 @@ _sources = {__name__, "worker.detect.layout", "worker.detect.tuning", "worker.de
 def step(function: Function) -> Function:
     """Let compiled code call this function. It remains plain Python for other callers."""
     _sources.add(function.__module__)
-    return cast(Function, _register(**_OPTIONS)(function))
+    return cast(Function, _register(forceinline=True, **_OPTIONS)(function))
 
 
 def summing_step(function: Function) -> Function:
     """A step whose sums may be taken in any fixed order, and so in vector registers."""
     _sources.add(function.__module__)
-    return cast(Function, _register(fastmath={"reassoc", "contract"}, **_OPTIONS)(function))
+    register = _register(forceinline=True, fastmath={"reassoc", "contract"}, **_OPTIONS)
+    return cast(Function, register(function))
 
 
 def entry_point(function: Function) -> Function:

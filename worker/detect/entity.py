@@ -67,12 +67,6 @@ class Entity:
         self.pending[: len(kept)] = kept
         cell["stored"] = len(kept)
 
-    def modelled(self, start: int, stop: int) -> Floats:
-        """Pending values of the features that the model covers."""
-        if len(self.columns) == len(self.last_seen):
-            return self.pending[start:stop, : len(self.columns)]
-        return self.pending[start:stop, self.columns]
-
     def blame(self) -> Blame:
         """For the open incident, or the run-up to one."""
         assert self.track is not None

@@ -97,7 +97,7 @@ class Learner(NamedTuple):
     def adopt_held(self) -> None:
         entity, start, stop = self.entity, int(self.cell["held_from"]), int(self.cell["stored"])
         if entity.window is not None and stop > start:
-            held = calibration.learnable(entity.modelled(start, stop))
+            held = calibration.learnable(entity.pending[start:stop, entity.columns])
             calibration.blank_wild_rows(held)
             self._follow_step(held, entity.window)
             _, scored = self._cross_validate(
@@ -204,8 +204,8 @@ class Learner(NamedTuple):
             if window.newest_rows >= full:
                 window.start_block()
             end = min(stop, start + full - window.newest_rows)
-            window.add_rows(entity.modelled(start - lags, end))
-            window.add_scores(entity.pending[start:end, -at.SCORES :])
+            window.add_rows(entity.pending[start - lags : end], entity.columns)
+            window.add_scores(entity.pending[start:end])
             start = end
         window.trim(most)
         entity.drop_oldest(self.cell, start - lags)

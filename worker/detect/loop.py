@@ -57,6 +57,7 @@ def _count_present(cell: Record, values: Floats) -> int:
 def _store(cell: Record, values: Floats, row: Floats, gap: bool) -> None:
     """Take the next pending row into use, as yet without scores."""
     cell.stored += 1
+    _fetch(cell.pending + cell.stored * 8 * len(row), 8 * len(row))  # For the entity's next row.
     for j in range(len(values)):
         row[j] = math.nan if gap else values[j]
     for j in range(len(values), len(row)):

@@ -5,7 +5,7 @@ A block is one row of numbers:
 counts    its rows, the sum of the logarithms of their levels, and how many of each score
 origin    its first row; sums are taken about it, so a large offset costs no precision
 products  the upper triangle of Y'Y, where a row of Y is 1, then a stacked row less the origin
-tails     the largest values of each score: enough for the exact percentile of the whole window
+tails     each score's largest values, as a min-heap: enough for the window's exact percentile
 """
 
 import math
@@ -16,10 +16,9 @@ import numpy as np
 from worker.detect import layout as at
 from worker.detect import tuning
 from worker.detect.layout import Integers
-from worker.detect.pca import MAX_VALUE, Moments
+from worker.detect.pca import Moments
+from worker.detect.sums import LOG_LEVELS, ORIGIN, ROWS, SCORE_COUNTS, add_moments, add_score
 from worker.detect.verdicts import Floats
-
-ROWS, LOG_LEVELS, SCORE_COUNTS, ORIGIN = 0, 1, 2, 2 + at.SCORES
 
 
 class Shape:
@@ -69,41 +68,17 @@ class Window:
                 return
             self.blocks[(self.newest + age) % len(self.blocks)] = 0
 
-    def add_rows(self, rows: Floats) -> None:
+    def add_rows(self, rows: Floats, columns: Integers) -> None:
         """Add consecutive rows. The first `lags` serve as history only; a row with NaN is a gap."""
-        shape, block = self.shape, self.blocks[self.newest]
-        count, usable = len(rows) - shape.lags, None
-        if count <= 0:
-            return
-        if not np.abs(rows).max() <= MAX_VALUE:
-            whole = (np.abs(rows) <= MAX_VALUE).all(axis=1)
-            usable = np.flatnonzero(
-                np.convolve(whole, np.ones(shape.lags + 1), "valid") > shape.lags
-            )
-            if not len(usable):
-                return
-        if not block[ROWS]:
-            block[shape.origin] = rows[0 if usable is None else usable[0]]
-        shifted = rows - block[shape.origin]
-        past = [shifted[shape.lags - lag :][:count] for lag in range(shape.lags + 1)]
-        stacked = np.concatenate([np.ones((count, 1)), *past], axis=1)
-        if usable is not None:
-            stacked = stacked[usable]
-        block[ROWS] += len(stacked)
-        block[shape.products] += (stacked.T @ stacked).take(_triangle(shape.stacked + 1)[0])
+        shape = self.shape
+        scratch = np.empty((shape.width + 1) * len(rows)), np.empty(shape.stacked + 1, np.int64)
+        add_moments(rows, columns, shape.lags, self.blocks[self.newest], *scratch)
 
-    def add_scores(self, scores: Floats, block: int | None = None) -> None:
-        """Add (rows, SCORES) scores, NaN where there is none, to the newest block or another."""
+    def add_scores(self, rows: Floats, block: int | None = None) -> None:
+        """Add the scores that end these rows to the newest block, or another."""
         target = self.blocks[self.newest if block is None else block]
         for score, place in enumerate(self.shape.tail):
-            values = scores[:, score]
-            values = values[values >= 0]
-            target[SCORE_COUNTS + score] += len(values)
-            if score == at.LEVEL_SCORE:
-                target[LOG_LEVELS] += np.log(np.maximum(values, 1)).sum()
-            merged = np.concatenate((target[place], values))
-            merged.sort()
-            target[place] = merged[len(values) :]
+            add_score(rows, score, target, target[place])
 
     def move(self, step: Floats) -> None:
         """As if every row so far had been greater by `step`."""
@@ -139,9 +114,7 @@ class Window:
         window.blocks[:, : shape.products.stop] = self.blocks[:, : shape.products.stop]
         for old, new in zip(self.shape.tail, shape.tail, strict=True):
             kept = min(old.stop - old.start, new.stop - new.start)
-            window.blocks[:, new.stop - kept : new.stop] = self.blocks[
-                :, old.stop - kept : old.stop
-            ]
+            window.blocks[:, new.stop - kept : new.stop] = np.sort(self.blocks[:, old])[:, -kept:]
         return window
 
 
@@ -159,16 +132,16 @@ def merge(shape: Shape, blocks: Floats) -> Moments:
     means = origins - origins[0] + offsets
     mean = counts @ means / total
     means -= mean
-    scatter = products.sum(axis=0).take(_triangle(side)[1])
+    scatter = products.sum(axis=0).take(_unpacking(side))
     scatter += (means.T * counts) @ means - (offsets.T * counts) @ offsets
     scatter /= total - 1
     return Moments(total, origins[0] + mean, scatter)
 
 
 @lru_cache(maxsize=8)
-def _triangle(side: int) -> tuple[Integers, Integers]:
-    """Indices that pack a symmetric matrix, and that unpack all but its first row and column."""
+def _unpacking(side: int) -> Integers:
+    """Indices into the upper triangle of a symmetric matrix, but for its first row and column."""
     rows, columns = np.triu_indices(side)
     unpack = np.empty((side, side), np.int64)
     unpack[rows, columns] = unpack[columns, rows] = np.arange(len(rows))
-    return rows * side + columns, unpack[1:, 1:].copy()
+    return unpack[1:, 1:].copy()
