@@ -42,11 +42,19 @@ def _add_in_row(triangle: Floats, side: int, i: int, first: int, sums: tuple[flo
 
 
 @step
-def _is_whole(row: Floats, columns: Integers) -> bool:
-    usable = 0
-    for j in range(len(columns)):
-        usable += abs(row[np.uint64(columns[j])]) <= MAX_VALUE
-    return usable == len(columns)
+def _transpose(rows: Floats, columns: Integers, origin: Floats, series: Floats) -> int:
+    """Write each column less its origin, then one of ones. Returns the rows before a gap."""
+    room = np.uint64(len(rows))
+    for r in range(room):
+        place = r
+        for j in range(len(columns)):
+            value = rows[r, np.uint64(columns[j])]
+            if not abs(value) <= MAX_VALUE:
+                return int(np.int64(r))
+            series[place] = value - origin[j]
+            place += room
+        series[place] = 1.0
+    return len(rows)
 
 
 @entry_point
@@ -55,26 +63,20 @@ def add_moments(
 ) -> None:
     """Add each stretch of whole rows. `series` and `starts` are scratch space."""
     width, first = len(columns), 0
-    for stop in range(len(rows) + 1):
-        if stop < len(rows) and _is_whole(rows[stop], columns):
-            continue
-        stretch, first = rows[first:stop], stop + 1
-        length = len(stretch)
-        if length <= lags:
-            continue
+    while first < len(rows):
+        stretch = rows[first:]
+        room = len(stretch)
         for j in range(width):
             if not block[ROWS]:
                 block[ORIGIN + j] = stretch[0, columns[j]]
-            origin, shifted, column = block[ORIGIN + j], series[j * length :], np.uint64(columns[j])
-            for r in range(length):
-                shifted[r] = stretch[r, column] - origin
             for lag in range(lags + 1):
-                starts[1 + lag * width + j] = j * length + lags - lag
-        starts[0] = width * length
-        for r in range(length):
-            series[width * length + r] = 1.0
-        block[ROWS] += length - lags
-        _add_products(series, starts, length - lags, block[ORIGIN + width :])
+                starts[1 + lag * width + j] = j * room + lags - lag
+        starts[0] = width * room
+        length = _transpose(stretch, columns, block[ORIGIN:], series)
+        if length > lags:
+            block[ROWS] += length - lags
+            _add_products(series, starts, length - lags, block[ORIGIN + width :])
+        first += length + 1
 
 
 @step
