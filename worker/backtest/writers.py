@@ -79,7 +79,7 @@ def _cells(result: Result, batch: Judged) -> list[pa.Array]:
     numbers = (verdicts.error, verdicts.threshold, alert, verdicts.evidence)
     return [
         names.take(used.indices),
-        _times(batch.scored.rows.times),
+        _times(batch.scored.rows.times[:]),
         *(pa.array(column, from_pandas=True).cast(pa.string()) for column in numbers),
     ]
 

@@ -1,12 +1,20 @@
 """A partition's sense of elapsed time, taken from its records."""
 
-import numpy as np
+from typing import Any, Protocol
 
-from worker.detect.layout import Integers
+import numpy as np
 
 TICK = 1024  # Rows between readings.
 SAMPLE = 64  # The rows just before a reading, whose times it uses.
 NO_TIME = np.iinfo(np.int64).min
+
+
+class Times(Protocol):
+    """Microseconds since 1970 for each row, as in an array. Few of them are read."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, rows: slice, /) -> Any: ...
 
 
 class Clock:
@@ -26,14 +34,15 @@ class Clock:
     def rows_to_tick(self) -> int:
         return TICK - self.rows % TICK
 
-    def advance(self, rows: int, times: Integers | None) -> bool:
-        """Count rows, up to the next tick at most. Returns whether that is reached."""
+    def advance(self, start: int, stop: int, times: Times | None) -> bool:
+        """Count rows of a batch, up to the next tick at most. Returns whether that is reached."""
+        rows = stop - start
         left = self.rows_to_tick - rows
         self.rows += rows
         if left < SAMPLE:
             taken = min(rows, SAMPLE - left)
             place = slice(SAMPLE - left - taken, SAMPLE - left)
-            self.sample[place] = NO_TIME if times is None else times[rows - taken :]
+            self.sample[place] = NO_TIME if times is None else times[stop - taken : stop]
         if left == 0:
             self._read()
         return left == 0

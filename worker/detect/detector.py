@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from worker.detect import layout as at
 from worker.detect import saved as state
 from worker.detect.batch import Batch
+from worker.detect.clock import Times
 from worker.detect.engine import Engine, Events
 from worker.detect.layout import Integers
 from worker.detect.model import unpack_pca
@@ -45,7 +46,7 @@ class Detector:
         self,
         values: ArrayLike,
         entities: Sequence[str] | None = None,
-        times: Integers | None = None,
+        times: Times | None = None,
         *,
         detail: bool = False,
     ) -> Verdicts:
@@ -190,7 +191,7 @@ class Detector:
         return self._roster.look_up(entities)
 
     def _as_rows(
-        self, values: ArrayLike, entities: Sequence[str] | None, times: Integers | None
+        self, values: ArrayLike, entities: Sequence[str] | None, times: Times | None
     ) -> Floats:
         rows = np.ascontiguousarray(values, dtype=np.float64)
         if rows.ndim != 2 or rows.shape[1] != len(self.features):

@@ -7,9 +7,8 @@ import numpy as np
 
 from worker.detect import layout as at
 from worker.detect.batch import Batch
-from worker.detect.clock import Clock
+from worker.detect.clock import Clock, Times
 from worker.detect.entity import Entity
-from worker.detect.layout import Integers
 from worker.detect.learning import Learner
 from worker.detect.recipe import Recipe
 from worker.detect.roster import Roster
@@ -36,7 +35,7 @@ class Engine:
         self._idle_seconds = limits.idle_seconds
         self._timer = timer
 
-    def run(self, batch: Batch, times: Integers | None) -> Events:
+    def run(self, batch: Batch, times: Times | None) -> Events:
         events, clock, rules = Events(), self.clock, batch.rules[0]
         rules["first_row"], rules["alerts"] = clock.rows, 0
         start = 0
@@ -44,7 +43,7 @@ class Engine:
             stop = min(start + clock.rows_to_tick, len(batch.values))
             rules["time"] = clock.seconds
             self._run_between(batch, start, stop, events)
-            ticked = clock.advance(stop - start, None if times is None else times[start:stop])
+            ticked = clock.advance(start, stop, times)
             if ticked and not self.frozen:  # A frozen model could not be learned again.
                 events.evicted += self.roster.evict_idle(clock.seconds - self._idle_seconds)
             start = stop

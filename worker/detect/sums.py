@@ -44,13 +44,13 @@ def _add_in_row(triangle: Floats, side: int, i: int, first: int, sums: tuple[flo
 @step
 def _transpose(rows: Floats, columns: Integers, origin: Floats, series: Floats) -> int:
     """Write each column less its origin, then one of ones. Returns the rows before a gap."""
-    room = np.uint64(len(rows))
-    for r in range(room):
-        place = r
+    room = np.uint64(len(rows))  # Unsigned indices need no check for a count from the end.
+    for r in range(len(rows)):
+        place = np.uint64(r)
         for j in range(len(columns)):
             value = rows[r, np.uint64(columns[j])]
             if not abs(value) <= MAX_VALUE:
-                return int(np.int64(r))
+                return r
             series[place] = value - origin[j]
             place += room
         series[place] = 1.0

@@ -62,7 +62,7 @@ class Assembly:
             part = samples.take(slice(start, start + len(slots)))
             if self._counters and len(part):
                 values = part.values.reshape(len(part), -1)
-                self._counters.to_rates(slots, part.times, part.columns, values)
+                self._counters.to_rates(slots, part.times[:], part.columns, values)
             if self._pivot:
                 self._join(self._pivot, part, slots, fates, keys_matter, joined)
             start += len(slots)
@@ -105,7 +105,7 @@ class Assembly:
             written = list(map(fates.records.keys.__getitem__, owners))
             hashes = {key: xxh32_intdigest(key) + 2 if key else UNKEYED for key in set(written)}
             keys = list(map(hashes.__getitem__, written))
-        intervals = (samples.times // self._interval).tolist()
+        intervals = (samples.times[:] // self._interval).tolist()
         rest = samples.columns.tolist(), samples.values.tolist(), samples.labels.tolist()
         joined.unused = []
         values = zip(owners, slots.tolist(), samples.entities, intervals, keys, *rest, strict=True)

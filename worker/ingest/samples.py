@@ -12,7 +12,7 @@ from worker.ingest.fates import Fate, Fates
 from worker.ingest.selection import Selection, metric_name
 from worker.ingest.settings import KEY
 from worker.ingest.times import record_times, times
-from worker.ingest.types import NO_TIME, Code, Floats, Integers, Mask, Table
+from worker.ingest.types import NO_TIME, Code, Floats, Integers, Mask, OnDemand, Table
 from worker.ingest.values import as_list, numbers, quoted, text, texts, why_no_number
 
 
@@ -22,7 +22,7 @@ class Samples:
 
     owners: Integers  # The position of each one's record in the batch.
     entities: Sequence[str]
-    times: Integers
+    times: Integers | OnDemand
     labels: Floats
     values: Floats
     columns: Integers
@@ -58,7 +58,10 @@ class Lines:
         self.matching = self.usable  # Those that `where` lets through.
         self.other_names: set[str] = set()  # Of a pivot's metrics that are no features.
         self.entities: Sequence[Any] = ()
-        self.times = record_times(fates.records.timestamps[table.owners])
+        timestamps, owners = fates.records.timestamps, table.owners
+        self.times: Integers | OnDemand = OnDemand(
+            len(table), lambda at: record_times(timestamps[owners[at]])
+        )
         self.untimed: list[Any] = []  # An example of a time that could not be read.
 
     def skip(self, lines: Mask, fate: Fate) -> None:
@@ -120,7 +123,8 @@ class SampleReader:
             column = lines.table.column(path)
             written = times(column)
             unread = written == NO_TIME
-            lines.times = np.where(unread, lines.times, written)
+            written[unread] = lines.times[unread]
+            lines.times = written
             if failed := np.flatnonzero(unread & lines.usable).tolist():
                 items = as_list(column)
                 lines.untimed = [items[failed[0]]]
@@ -130,7 +134,7 @@ class SampleReader:
                         reason = f"{quoted(path)} is {quoted(items[line])}, not a time"
                         lines.reject(line, "no_time", reason)
         if is_pivot:
-            for line in np.flatnonzero(lines.times == NO_TIME).tolist():
+            for line in np.flatnonzero(lines.times[:] == NO_TIME).tolist():
                 lines.reject(line, "no_time", "a pivot needs a time (input.time)")
 
     def read(self, lines: Lines, features: dict[str, int]) -> Samples:

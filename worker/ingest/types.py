@@ -15,6 +15,22 @@ Document = dict[str, Any]
 Headers = list[tuple[str, bytes | None]]
 
 
+class OnDemand:
+    """In place of an array that is dear to fill and mostly unread. Indexing gives real arrays."""
+
+    def __init__(self, length: int, fetch: Callable[[Any], Any]) -> None:
+        self._length, self._fetch = length, fetch
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._fetch(index)
+
+    def __array__(self, *_: Any, **__: Any) -> Integers:
+        return np.asarray(self[:])
+
+
 def _no_headers(_index: int) -> Headers:
     return []
 
@@ -26,7 +42,7 @@ class Records:
     offsets: Integers
     keys: Sequence[bytes | None]
     values: Sequence[bytes | None]
-    timestamps: Integers  # Milliseconds since 1970; -1 where there is none.
+    timestamps: Integers | OnDemand  # Milliseconds since 1970; -1 where there is none.
     headers: Callable[[int], Headers] = _no_headers  # By position, on demand: few need them.
 
     def __len__(self) -> int:
@@ -66,7 +82,7 @@ class Rows:
 
     values: NDArray[np.float64]  # (rows, features), C order; NaN where missing; never infinite.
     entities: Sequence[str]
-    times: Integers  # Microseconds since 1970, within years 1 to 9999, or NO_TIME.
+    times: Integers | OnDemand  # Microseconds since 1970, within years 1 to 9999, or NO_TIME.
     offsets: Integers  # The record that completed the row.
     parts: Integers  # 0 for a record's first row, 1 for its second, and so on.
     labels: NDArray[np.float64] | None = None  # Only when the builder was given a label path.

@@ -3,6 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from itertools import filterfalse, groupby
 from operator import itemgetter
 from typing import Any, cast
@@ -11,7 +12,7 @@ import numpy as np
 from confluent_kafka import Consumer, KafkaError, Message, TopicPartition
 
 from worker.errors import Unavailable
-from worker.ingest.types import Headers, Records
+from worker.ingest.types import Headers, OnDemand, Records
 from worker.stream.clients.confluent.errors import translate, translated
 from worker.stream.clients.interface import TIMEOUT_SECONDS, Batches, Change, Committed, Membership
 
@@ -141,6 +142,12 @@ class _Keys(Sequence[bytes | None]):
         return _Keys(found) if isinstance(found, list) else found.key()
 
 
+def _timestamps(messages: list[Message], index: Any) -> Any:
+    places = np.arange(len(messages))[index]
+    stamps = map(Message.timestamp, map(messages.__getitem__, places.ravel().tolist()))
+    return np.fromiter(map(itemgetter(1), stamps), np.int64, places.size).reshape(places.shape)
+
+
 def _records(messages: list[Message]) -> Records:
     count = len(messages)
     first, last = cast(int, messages[0].offset()), cast(int, messages[-1].offset())
@@ -150,6 +157,6 @@ def _records(messages: list[Message]) -> Records:
         else np.fromiter(map(Message.offset, messages), np.int64, count),
         _Keys(messages),
         list(map(Message.value, messages)),
-        np.fromiter(map(itemgetter(1), map(Message.timestamp, messages)), np.int64, count),
+        OnDemand(count, partial(_timestamps, messages)),
         lambda index: cast(Headers, messages[index].headers() or []),
     )
