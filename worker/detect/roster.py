@@ -89,7 +89,9 @@ class Roster:
     def evict_idle(self, since: float) -> int:
         """Evict those last seen before this time, unless their incident is still open."""
         cells = self.cells
-        idle = np.flatnonzero(cells["last_time"] < since)
+        idle = (cells["last_time"] < since).nonzero()[0]
+        if not len(idle):
+            return 0
         idle = idle[cells["resident"][idle] > cells["open"][idle]]
         for slot in idle.tolist():
             self.evict(slot)

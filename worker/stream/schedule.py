@@ -13,6 +13,7 @@ from worker.stream.topics import Topics
 # The slower client takes longer to replay, and saving is a smaller part of its time.
 _DEFAULT_RATIOS = {"confluent": 5.0, "kafka-python": 2.5}
 _SMALLEST_CHECKPOINT_BYTES = 64 * 1024
+_SIZES_SAMPLED = 64  # Of each batch.
 _OLD_INPUT_SECONDS = 60  # A backlog is old from the start; do not save after each batch of it.
 
 
@@ -35,7 +36,7 @@ class CheckpointSchedule:
         return self._oldest is not None
 
     def count(self, records: Records) -> None:
-        sample = records.values[::8]
+        sample = records.values[:: len(records) // _SIZES_SAMPLED | 1]
         self._bytes += sum(map(len, filter(None, sample))) * len(records) // len(sample)
         if self._oldest is None:
             self._oldest = min(time.time(), records.timestamps[0] / 1000)

@@ -22,13 +22,13 @@ class BatchHistogram(Collector):
 
     def observe(self, values: ArrayLike) -> None:
         """NaN is ignored. For one writing thread."""
-        known = np.asarray(values, np.float64)
-        known = known[~np.isnan(known)]
-        added = np.bincount(np.searchsorted(self._bounds, known), minlength=len(self._bounds))
+        ordered = np.sort(np.asarray(values, np.float64))  # NaN goes last, even after infinity.
+        up_to = ordered.searchsorted(self._bounds, "right")
+        added = float(np.minimum(ordered[: up_to[-1]], _LARGEST_ADDEND).sum())
         counts, total = self._totals
-        self._totals = (counts + added, total + float(np.minimum(known, _LARGEST_ADDEND).sum()))
+        self._totals = (counts + up_to, total + added)
 
     def collect(self) -> Iterator[Metric]:
         counts, total = self._totals
-        buckets = list(zip(map(floatToGoString, self._bounds), counts.cumsum(), strict=True))
+        buckets = list(zip(map(floatToGoString, self._bounds), counts, strict=True))
         yield HistogramMetricFamily(self._name, self._documentation, buckets, total)
