@@ -23,7 +23,11 @@ training = np.load(training_file)
 features = [f"sensor_{number:02}" for number in range(training.shape[1])]
 values_of = itemgetter(*features)
 alerts_topic = f"{topic}.alerts"
-FAST_FETCH = {"fetch.queue.backoff.ms": 5, "queued.max.messages.kbytes": 16_384}
+FAST_FETCH = {
+    "fetch.queue.backoff.ms": 5,
+    "queued.max.messages.kbytes": 16_384,
+    "max.partition.fetch.bytes": 4 * 2**20,
+}
 COMMIT_SECONDS = 0.5
 
 mean, deviation = training.mean(0), training.std(0, ddof=1)

@@ -22,9 +22,10 @@ class BatchHistogram(Collector):
 
     def observe(self, values: ArrayLike) -> None:
         """NaN is ignored. For one writing thread."""
-        ordered = np.sort(np.asarray(values, np.float64))  # NaN goes last, even after infinity.
-        up_to = ordered.searchsorted(self._bounds, "right")
-        added = float(np.minimum(ordered[: up_to[-1]], _LARGEST_ADDEND).sum())
+        known = np.asarray(values, np.float64)
+        known = known[~np.isnan(known)]
+        up_to = np.array([np.count_nonzero(known <= bound) for bound in self._bounds])
+        added = float(np.minimum(known, _LARGEST_ADDEND).sum())
         counts, total = self._totals
         self._totals = (counts + up_to, total + added)
 

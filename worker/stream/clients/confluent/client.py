@@ -133,6 +133,7 @@ class ConfluentClient:
                 # The default of 1 s starves a fast consumer each time its queue has filled.
                 "fetch.queue.backoff.ms": 5,
                 "queued.max.messages.kbytes": 16_384,
+                "max.partition.fetch.bytes": 4 * 2**20,  # Long runs of one partition cost less.
                 **defaults,
             }
         )
