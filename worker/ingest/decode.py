@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 _REMEMBERED_KEYS = 50_000
 _LONGEST_REMEMBERED_KEY = 1024
 _FIRST_LESSON = 16
+_DOCUMENTS_AT_ONCE = 512  # More would not stay in the processor's cache.
 
 
 @dataclass
@@ -53,24 +54,32 @@ class Decoder:
         self._key_names: dict[bytes | None, str | None] = {}
 
     def tables(self, fates: Fates, wanted: Wanted) -> tuple[list[Table], list[Document]]:
-        """Every readable record is in one of the tables. Also gives the unfamiliar documents."""
+        """Every readable record is in one of the tables. Also gives the last one's documents.
+
+        There are none if all the records had a familiar shape.
+        """
+        table, rest = self._familiar(fates, wanted)
+        tables, last = [] if table is None else [table], []
+        for start in range(0, len(rest), _DOCUMENTS_AT_ONCE):
+            documents = self.documents(fates, rest[start : start + _DOCUMENTS_AT_ONCE])
+            if documents.items:
+                tables.append(documents.table(wanted))
+                last = documents.items
+            if documents.bare:
+                self._shapes[wanted].learn(documents.bare)
+        return tables, last
+
+    def _familiar(self, fates: Fates, wanted: Wanted) -> tuple[Table | None, Sequence[int]]:
+        """What the fast way can read, and the positions of the rest."""
         if self._format != "json":
-            documents = self.documents(fates, range(len(fates.records)))
-            return [documents.table(wanted)], documents.items
+            return None, range(len(fates.records))
         bodies = self._bodies(fates.records.values)
         if wanted not in self._shapes:
             self._shapes = {wanted: Shape(wanted, self._largest)}
             first = range(min(len(bodies), _FIRST_LESSON))
             self._shapes[wanted].learn(self.documents(fates, first).bare)
             bodies = [None] * len(first) + list(bodies[len(first) :])  # Still to be unfamiliar.
-        shape = self._shapes[wanted]
-        table, misses = shape.decode(bodies)
-        tables = [] if table is None else [table]
-        documents = self.documents(fates, misses)
-        if documents.items:
-            shape.learn(documents.bare)
-            tables.append(documents.table(wanted))
-        return tables, documents.items
+        return self._shapes[wanted].decode(bodies)
 
     def _bodies(self, values: Sequence[bytes | None]) -> Sequence[bytes | None]:
         if values and (values[0] or b"")[:1] in FRAME_LENGTHS:
