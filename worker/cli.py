@@ -19,11 +19,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
         os.environ.setdefault(variable, "1")
     try:
         _load(options.module).main(options)
+        sys.stdout.flush()
     except (UserError, FatalError, Unavailable) as error:
         print(f"anomaly-worker: {error}", file=sys.stderr)
         return 2 if isinstance(error, UserError) else 1
     except KeyboardInterrupt:
         return 130
+    except BrokenPipeError:  # A reader such as `head` has left. Python flushes again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     return 0
 
 

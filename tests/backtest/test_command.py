@@ -203,3 +203,13 @@ def test_the_examples_in_the_manual_run(backtest, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert [cli.main(example.split()) for example in examples] == [0, 0, 0, 0]
     assert sorted(path.suffix for path in tmp_path.iterdir()) == [".csv", ".csv", ".html", ".jsonl"]
+
+
+def test_a_reader_that_leaves_early_causes_no_traceback():
+    reader, writer = os.pipe()
+    os.close(reader)
+    run = subprocess.run(
+        [*COMMAND, "-"], input=as_csv(FAULTY).encode(), stdout=writer, stderr=subprocess.PIPE
+    )
+    os.close(writer)
+    assert (run.returncode, run.stderr) == (141, b"")
