@@ -131,4 +131,6 @@ def rows_of(settings, name):
     keys, values = messages(name)
     result = read(values, keys, **settings.input.model_dump())
     assert not result.rejections
-    return list(zip(result.rows.entities, result.rows.times.tolist(), matrix(result), strict=True))
+    return list(
+        zip(result.rows.entities, result.rows.times[:].tolist(), matrix(result), strict=True)
+    )

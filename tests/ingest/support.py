@@ -53,7 +53,7 @@ def summary(result):
     return {
         "values": matrix(result),
         "entities": list(rows.entities),
-        "times": rows.times.tolist(),
+        "times": rows.times[:].tolist(),
         "sources": list(zip(rows.offsets.tolist(), rows.parts.tolist(), strict=True)),
         "accepted": result.accepted,
         "skipped": result.skipped,

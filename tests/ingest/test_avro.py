@@ -83,7 +83,7 @@ def test_the_example_reads_each_framing(registry, monkeypatch):
     values = [framed(1, body()), b"\1" + GUID.bytes + body(), framed(2, as_json)]
     result = made.from_records(records([*values, framed(4, body() + b"\2c")]))
     assert matrix(result) == [[1480, 71.25]] * 4
-    assert (set(result.rows.entities), set(result.rows.times)) == ({"p7"}, {START * 10**6})
+    assert (set(result.rows.entities), set(result.rows.times[:])) == ({"p7"}, {START * 10**6})
     in_header = records([body(None)], headers=[("__value_schema_id", b"\1" + GUID.bytes)])
     assert matrix(made.from_records(in_header)) == [[None, 71.25]]
 

@@ -19,7 +19,7 @@ def samples(script, host="h"):
 def test_a_row_comes_as_soon_as_it_is_complete():
     result = builder(**SETTINGS).from_records(records(samples("dzcba0 a1")))
     assert matrix(result) == [[0] * 4]
-    assert (result.rows.times.tolist(), result.rows.offsets.tolist()) == ([START * 10**6], [4])
+    assert (result.rows.times[:].tolist(), result.rows.offsets.tolist()) == ([START * 10**6], [4])
     assert (result.accepted, result.skipped, result.notices) == (5, {"no_features": 1}, [])
 
 

@@ -109,7 +109,7 @@ def test_paths_may_name_the_envelope(features):
     message = {"schema": None, "payload": change("c", GOOD)}
     result = read([message], features=features, time="source.ts_ms", where={"source.table": "t"})
     assert sorted(matrix(result)[0]) == [1, 2]
-    assert result.rows.times.tolist() == [5e14]
+    assert result.rows.times[:].tolist() == [5e14]
 
 
 def test_line_protocol_with_several_lines_comments_and_quoted_breaks():
@@ -117,6 +117,22 @@ def test_line_protocol_with_several_lines_comments_and_quoted_breaks():
     result = read(values, format="influx", features=["fields.a", "fields.b"])
     assert matrix(result) == [[1, 2], [1, 4], [5, None], [6, None]]
     assert codes(result) == {2: "invalid_influx", 3: "invalid_influx"}
+
+
+@pytest.mark.parametrize("line", [b"%s a=1", b"m,t=%s a=1", b"m %s=1,a=1", b'm a=1,s="%s"'])
+def test_line_protocol_must_be_utf_8(line):
+    values = [line % b"\xe9", line % "é".encode(), line % b"\xed\xa0\x80"]
+    result = read(values, format="influx", features=["fields.a"])
+    assert (matrix(result), codes(result)) == ([[1]], {0: "invalid_influx", 2: "invalid_influx"})
+
+
+def test_line_protocol_limits_tags_but_not_fields():
+    def pairs(count):
+        return "".join(f",k{number}=1" for number in range(count))
+
+    lines = [f"m{pairs(1000)} a=1{pairs(5000)}", f"m\\ x{pairs(1001)} a=2", f"m{pairs(99_000)} a=3"]
+    result = read(list(map(str.encode, lines)), format="influx", features=["fields.a"])
+    assert (matrix(result), codes(result)) == ([[1]], {1: "too_large", 2: "too_large"})
 
 
 def test_entities_by_path():
@@ -150,7 +166,7 @@ def test_spellings_of_a_time(written, neighbour):
 @pytest.mark.parametrize("written", ["never", 1e300, -1e300, True, [1], "0000-01-01T00:00:00Z"])
 def test_a_row_with_an_absurd_time_takes_its_record_s(written):
     result = read([GOOD | {"t": written}], features=AB, time="t")
-    assert result.rows.times.tolist() == [START * 10**6]
+    assert result.rows.times[:].tolist() == [START * 10**6]
     assert "input.time" in result.notices[0]
 
 

@@ -1,5 +1,6 @@
 """From the bytes of one record to plain Python values."""
 
+import re
 from codecs import BOM_UTF8
 from typing import Any
 
@@ -13,6 +14,8 @@ from worker.ingest.paths import is_deeper
 # A schema registry's frame: a 0 and a schema's id, or a 1 and its GUID.
 FRAME_LENGTHS = {b"\x00": 5, b"\x01": 17}
 _PAYLOAD = b'"payload":'
+_MOST_TAGS = 1000  # The parser compares each with every other. A tag takes 4 bytes or more.
+_SERIES_END = re.compile(rb"(?<!\\) ")
 
 
 def unframed(value: bytes) -> bytes:
@@ -82,8 +85,10 @@ def parse_influx(value: bytes) -> list[Item]:
 
 
 def _point(line: bytes) -> list[Item]:
+    if len(line) > 4 * _MOST_TAGS and _SERIES_END.split(line, 1)[0].count(b",") > _MOST_TAGS:
+        return [Unreadable("too_large", f"over {_MOST_TAGS} tags in one line")]
     try:
-        point = parse_line(line)
+        point = parse_line(line.decode())  # Other bytes than UTF-8 in a string would crash it.
     except (LineFormatError, ValueError) as error:
         return [Unreadable("invalid_influx", f"not line protocol: {error}")]
     if point is None:  # A comment.

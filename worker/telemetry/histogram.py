@@ -31,5 +31,5 @@ class BatchHistogram(Collector):
 
     def collect(self) -> Iterator[Metric]:
         counts, total = self._totals
-        buckets = list(zip(map(floatToGoString, self._bounds), counts, strict=True))
+        buckets = list(zip(map(floatToGoString, self._bounds), counts.tolist(), strict=True))
         yield HistogramMetricFamily(self._name, self._documentation, buckets, total)
