@@ -7,8 +7,10 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from itertools import islice
 from pathlib import Path
+from statistics import median
 
 import pyarrow as pa
 import pyarrow.csv
@@ -54,7 +56,7 @@ def river_rate(path, rows=200_000):
 
 
 def main():
-    rates = {}
+    rates = defaultdict(list)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         cases = {
@@ -67,10 +69,14 @@ def main():
         }
         for rows in SIZES:
             write_files(folder, rows)
-            for case, arguments in cases.items():
-                seconds = sorted(backtest_seconds(*arguments) for _ in range(3))[1]
-                rates.setdefault(case, []).append(rows / seconds)
-        river = river_rate(folder / "a.csv")
+            runs, river_runs = defaultdict(list), []
+            for _ in range(3):  # In turn, as a machine's speed drifts.
+                river_runs.append(river_rate(folder / "a.csv"))
+                for case, arguments in cases.items():
+                    runs[case].append(rows / backtest_seconds(*arguments))
+            for case, found in runs.items():
+                rates[case].append(median(found))
+    river = median(river_runs)
     print_table(
         ["File", *(f"{rows:,} rows" for rows in SIZES), "Against River"],
         [
