@@ -149,6 +149,40 @@ def test_only_committed_transactions_are_read_and_the_position_passes_the_rest(k
     wait_for(lambda: reader.poll(0.05, 10) == [] and reader.position(0) == 6, "the last marker")
 
 
+@pytest.mark.parametrize("limit", [1, 7, 1000])
+def test_polls_that_cut_through_batches_give_each_record_once_and_whole(kafka, client, keep, limit):
+    topic = kafka.create_topic()
+    for name, commit in [(b"a", True), (b"aborted", False), (b"b", True)]:
+        with closing(transactional(client)) as producer:
+            producer.begin()
+            producer.send(
+                Outgoing(topic, b"%d" % n, name if n % 5 else None, 0, [("n", b"%d" % n)] * (n % 2))
+                for n in range(20)
+            )
+            producer.flush()
+            if commit:
+                producer.commit()
+    expected = [
+        (m.offset(), m.key(), m.value(), m.timestamp()[1], m.headers() or [])
+        for m in kafka.read(topic)[3:]
+    ]
+    reader, taken = keep(client.reader(topic)), []
+    reader.start(0, 3)
+
+    def has_all():
+        for _, got in reader.poll(0.05, limit):
+            assert len(got) <= limit
+            headers = map(got.headers, range(len(got)))
+            fields = got.offsets.tolist(), got.keys, got.values, got.timestamps[:].tolist(), headers
+            taken.extend(zip(*fields, strict=True))
+            assert reader.position(0) > taken[-1][0]
+        return len(taken) >= 37
+
+    wait_for(has_all, "all records")
+    assert taken == expected
+    assert [offset for offset, *_ in taken] == [*range(3, 20), *range(42, 62)]
+
+
 def test_a_transaction_from_an_old_generation_is_refused_and_leaves_nothing(kafka, client, keep):
     topic, output = kafka.create_topic(), kafka.create_topic()
     with closing(client.member(topic)) as evicted:

@@ -2,21 +2,22 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
+from collections.abc import Mapping
 from itertools import filterfalse, groupby
-from operator import itemgetter
 from typing import Any, cast
 
-import numpy as np
 from confluent_kafka import Consumer, KafkaError, Message, TopicPartition
 
 from worker.errors import Unavailable
-from worker.ingest.types import Headers, OnDemand, Records
 from worker.stream.clients.confluent.errors import translate, translated
 from worker.stream.clients.interface import TIMEOUT_SECONDS, Batches, Change, Committed, Membership
+from worker.stream.clients.messages import MessageFields
 
 log = logging.getLogger(__name__)
+
+_FIELDS = MessageFields(
+    Message.offset, Message.key, Message.value, lambda m: m.timestamp()[1], Message.headers
+)
 
 
 class _Source:
@@ -35,7 +36,7 @@ class _Source:
         grouped: dict[Any, list[Message]] = defaultdict(list)
         for partition, run in groupby(messages, Message.partition):
             grouped[partition].extend(run)
-        return [(partition, _records(group)) for partition, group in grouped.items()]
+        return [(partition, _FIELDS.records(group)) for partition, group in grouped.items()]
 
     def position(self, partition: int) -> int | None:
         with translated(self._reading):
@@ -123,40 +124,3 @@ class ConfluentMember(_Source):
 
 def as_topic_partitions(topic: str, offsets: Mapping[int, Committed]) -> list[TopicPartition]:
     return [TopicPartition(topic, partition, *at) for partition, at in offsets.items()]
-
-
-class _Keys(Sequence[bytes | None]):
-    """Fetched on demand: unless the entity is the key, few are looked at."""
-
-    def __init__(self, messages: list[Message]) -> None:
-        self._messages = messages
-
-    def __len__(self) -> int:
-        return len(self._messages)
-
-    def __iter__(self) -> Iterator[bytes | None]:
-        return map(Message.key, self._messages)
-
-    def __getitem__(self, index: Any) -> Any:
-        found = self._messages[index]
-        return _Keys(found) if isinstance(found, list) else found.key()
-
-
-def _timestamps(messages: list[Message], index: Any) -> Any:
-    places = np.arange(len(messages))[index]
-    stamps = map(Message.timestamp, map(messages.__getitem__, places.ravel().tolist()))
-    return np.fromiter(map(itemgetter(1), stamps), np.int64, places.size).reshape(places.shape)
-
-
-def _records(messages: list[Message]) -> Records:
-    count = len(messages)
-    first, last = cast(int, messages[0].offset()), cast(int, messages[-1].offset())
-    return Records(
-        np.arange(first, last + 1)
-        if last - first + 1 == count
-        else np.fromiter(map(Message.offset, messages), np.int64, count),
-        _Keys(messages),
-        list(map(Message.value, messages)),
-        OnDemand(count, partial(_timestamps, messages)),
-        lambda index: cast(Headers, messages[index].headers() or []),
-    )

@@ -4,15 +4,16 @@ from collections.abc import Iterable, Mapping
 from operator import attrgetter
 from typing import Any
 
-import numpy as np
 from kafka import ConsumerRebalanceListener, KafkaConsumer, OffsetAndMetadata, TopicPartition
 from kafka.structs import MemberState
 
-from worker.ingest.types import Records
 from worker.stream.clients.interface import TIMEOUT_SECONDS, Batches, Change, Committed, Membership
 from worker.stream.clients.kafka_python.errors import bounded, translated
+from worker.stream.clients.kafka_python.fetching import skip_copies
+from worker.stream.clients.messages import MessageFields
 
 _JOIN_MS = 60_000
+_FIELDS = MessageFields(*map(attrgetter, ("offset", "key", "value", "timestamp", "headers")))
 
 
 class _Source:
@@ -21,11 +22,12 @@ class _Source:
         self._reading = f"read topic {topic}"
         with translated(self._reading):
             self._consumer = KafkaConsumer(**config)
+        skip_copies(self._consumer)
 
     def poll(self, timeout: float, limit: int) -> Batches:
         with translated(self._reading):
             polled = self._consumer.poll(timeout * 1000, limit)
-        return [(key.partition, _records(got)) for key, got in polled.items()]
+        return [(key.partition, _FIELDS.records(got)) for key, got in polled.items()]
 
     def position(self, partition: int) -> int | None:
         with translated(self._reading):
@@ -110,13 +112,3 @@ class _Listener(ConsumerRebalanceListener):  # type: ignore[misc]
 
 def as_offsets(topic: str, offsets: Mapping[int, Committed]) -> dict[Any, Any]:
     return {TopicPartition(topic, p): OffsetAndMetadata(*at, -1) for p, at in offsets.items()}
-
-
-def _records(got: list[Any]) -> Records:
-    return Records(
-        np.fromiter(map(attrgetter("offset"), got), np.int64, len(got)),
-        list(map(attrgetter("key"), got)),
-        list(map(attrgetter("value"), got)),
-        np.fromiter(map(attrgetter("timestamp"), got), np.int64, len(got)),
-        lambda index: got[index].headers,
-    )
