@@ -15,8 +15,7 @@ from tests.stream.fleet import fleet
 
 OFTEN = "state.input_ratio=0.2"  # So that many commits carry a checkpoint.
 
-# Each commit flushes twice: after chunks and output, and after progress.
-COMMIT_STEPS = ["begin,2", "_send_chunks,2", "flush,3", "flush,4", "add_offsets,2", "commit,2"]
+COMMIT_STEPS = ["begin,2", "_send_chunks,2", "flush,2", "add_offsets,2", "commit,2"]
 
 
 def identities(messages):
@@ -39,6 +38,7 @@ def test_without_transactions_nothing_is_lost_and_duplicates_keep_their_ids(new_
     job = new_job()
     plain = "kafka.delivery=at_least_once"
     with feeding(job, hosts=8):
+        # Each commit flushes twice: after chunks and output, and after progress.
         for step in ["_send_chunks,3", "flush,5", "flush,6", "commit_offsets,3"]:
             worker = job.start(plain, OFTEN, strike=f"SIGKILL,{step}")
             assert worker.await_exit() == -signal.SIGKILL
@@ -61,7 +61,7 @@ def test_sigkill_at_random(new_job, kills):
     job.assert_exactly_once()
 
 
-@pytest.mark.parametrize("step", ["_score,20", "flush,6"])
+@pytest.mark.parametrize("step", ["_score,20", "flush,3"])
 def test_a_zombie_publishes_nothing(new_job, step):
     job = new_job()
     with feeding(job, hosts=8):
@@ -134,7 +134,7 @@ def test_a_storm_in_which_every_message_alerts(new_job):
     job = new_job()
     job.send(fleet(hosts=40, rows=1500, faults=[(500, 1500)]))
     never = "incidents.hold=never"
-    assert job.start(never, strike="SIGKILL,flush,3").await_exit() == -signal.SIGKILL
+    assert job.start(never, strike="SIGKILL,flush,2").await_exit() == -signal.SIGKILL
     job.run(never)
     assert len(job.read("alerts")) > 0.95 * 40 * 1000
     job.assert_exactly_once(never)

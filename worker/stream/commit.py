@@ -70,7 +70,8 @@ class Committer:
         # 2. Alerts, incidents and dead letters. The next owner repeats them, with the same ids.
         for partition in partitions:
             producer.send(partition.outbox.messages)
-        producer.flush()
+        if not self._transactional_id:
+            producer.flush()
         # 3. Progress, then the record of open incidents, which the next owner can rebuild.
         for partition in partitions:
             store = partition.store

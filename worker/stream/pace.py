@@ -34,7 +34,9 @@ class Pace:
         if width:
             refits = _POLL_MATRIX_CELLS // (width + _REFIT_OVERHEAD_FEATURES) ** 2
             self._limit = max(1, min(_POLL_RECORDS, refits))
-        return _IDLE_POLL_SECONDS if self._idle else _BUSY_POLL_SECONDS, self._limit
+        if self._idle and not any(each.outbox.messages for each in partitions):
+            return _IDLE_POLL_SECONDS, 1  # librdkafka would sit on the first record to fill a poll.
+        return _BUSY_POLL_SECONDS, self._limit
 
     def polled(self, count: int) -> None:
         self._idle = count == 0
