@@ -73,6 +73,10 @@ def some_missing(row, host, ts, fields):
     return flat(row, host, ts, {n: v for n, v in fields.items() if round(v * 1000) % 10})
 
 
+def some_null(row, host, ts, fields):
+    return flat(row, host, ts, {n: v if round(v * 1000) % 10 else None for n, v in fields.items()})
+
+
 def storm(row, host, ts, fields):
     return flat(row, host, ts, fields | {"sensor_00": 500.0} if row >= WARM_ROWS * 20 else fields)
 
@@ -107,6 +111,7 @@ SHAPES = {
     "Avro": Shape(avro, settings=["input.format=avro"]),
     "1% bad records": Shape(some_bad),
     "10% of values missing": Shape(some_missing),
+    "10% of values null": Shape(some_null),
     "Every record alerts": Shape(storm, settings=["incidents.hold=never"]),
 }
 

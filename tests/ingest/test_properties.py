@@ -33,7 +33,8 @@ scalars = st.one_of(
     st.booleans(),
     st.integers(),
     st.floats(),
-    st.sampled_from(["", "1", "c", "G9U=", "p"]),
+    st.sampled_from(["", "1", "c", "G9U=", "p", "null", "TRUE", "-inf", "N/A", "1e400", " 2"]),
+    st.floats().map(str),
 )
 anything = st.recursive(
     scalars,
@@ -96,6 +97,19 @@ def test_the_fast_way_agrees_with_the_general_way(name, batch):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(shape.Shape, "learn", lambda *_: None)
         assert summary(run(CONFIGURATIONS[name], batch)) == summary(fast)
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [("2.5", 2.5), ("-7", -7), (" 2", 2), ("TRUE", 1), (False, 0), (10**30, 1e30)]
+    + [(nothing, None) for nothing in (None, "", "null", "NaN", "-inf", "1e400", "N/A")],
+)
+def test_a_value_means_the_same_before_and_after_its_shape_is_familiar(written, meant):
+    made = builder(features=["a", "b"])
+    for first in range(0, 1000, 100):
+        plain = [{"a": 1, "b": 2}] * 99
+        result = made.from_records(records([*plain, {"a": written, "b": 2}], first=first))
+        assert matrix(result) == [[1, 2]] * 99 + [[meant, 2]]
 
 
 @st.composite

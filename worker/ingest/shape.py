@@ -8,7 +8,7 @@ import math
 import struct
 from collections.abc import Sequence
 from itertools import starmap
-from operator import attrgetter, gt, itemgetter
+from operator import attrgetter, gt
 from typing import Any
 
 import msgspec
@@ -19,8 +19,8 @@ from worker.ingest.envelopes import may_be_envelope
 from worker.ingest.paths import DECIMAL_KEYS, Wanted
 from worker.ingest.types import Column, Document, Table
 
-_READING: Any = str | float | bool | None  # Integers come as floats.
-_SCALAR: Any = _READING | int
+_READING: Any = float | bool | None  # Integers, and numbers in quotes, come as floats.
+_SCALAR: Any = _READING | int | str
 _MOST_FIELDS = 10_000
 _LONGEST_KEY = 500
 _LONGEST_PAUSE = 20_000
@@ -30,7 +30,8 @@ _RUN = 64
 # Valid only at the top level, so no document can reach across it into the next record.
 _BETWEEN = b"\nnull null\n"
 
-Tree = dict[str, Any]  # Each key leads to a tree, to `list`, or to None for a plain value.
+# Each key leads to a tree, to `list`, to `str` if words were seen there, or else to None.
+Tree = dict[str, Any]
 
 
 class _Unfit(Exception):
@@ -48,7 +49,7 @@ class _Node:
         if tree.keys() >= DECIMAL_KEYS or len(taken) > _MOST_FIELDS:
             raise _Unfit
         self._numbers: dict[int, str] = {}
-        self._texts: dict[int, str] = {}
+        self._as_written: dict[int, str] = {}
         self._children: dict[int, _Node] = {}
         fields = [
             (f"f{index}", *self._field(index, prefix + key, branch, wanted, taken))
@@ -75,7 +76,7 @@ class _Node:
             if is_wanted or is_parent or path == "metrics":
                 raise _Unfit
             return list[_SCALAR] | None, None
-        if branch is not None:
+        if type(branch) is dict:
             if is_wanted and not is_parent:
                 raise _Unfit
             child = _Node(branch, f"{path}.", wanted, taken)
@@ -83,8 +84,8 @@ class _Node:
                 return child.type | None, None
             self._children[index] = child
             return child.type, child.type()
-        if path in wanted.as_text:
-            self._texts[index] = path
+        if path in wanted.as_text or (is_wanted and branch is str):
+            self._as_written[index] = path
         elif is_wanted:
             self._numbers[index] = path
             return _READING, math.nan
@@ -92,42 +93,38 @@ class _Node:
 
     def take(self, objects: list[Any]) -> None:
         """Keeps the wanted values, so that the objects can go while they are still in the cache."""
-        for index, column in self._taken_texts.items():
+        for index, column in self._taken.items():
             column += map(attrgetter(f"f{index}"), objects)
         for index, child in self._children.items():
             child.take(list(map(attrgetter(f"f{index}"), objects)))
         if not self._numbers:
             return
-        if not self._unpacked:
-            try:
-                self._packed.append(b"".join(starmap(self._layout.pack, map(astuple, objects))))
-                return
-            except struct.error:  # A null or a string somewhere.
-                pass
-        self._unpacked += map(astuple, objects)
+        try:
+            self._packed.append(b"".join(starmap(self._layout.pack, map(astuple, objects))))
+        except struct.error:
+            self._packed.append(self._pack_with_nulls(objects))
+
+    def _pack_with_nulls(self, objects: list[Any]) -> bytes:
+        table = np.empty((len(objects), self._layout.size // 8))
+        lines = list(map(attrgetter(*(f"f{index}" for index in self._numbers)), objects))
+        table[:, self._places] = np.array(lines, np.float64).reshape(len(objects), -1)
+        return table.tobytes()
 
     def columns(self) -> dict[str, Column]:
         """Hands over all that has been taken."""
-        found: dict[str, Column] = {self._texts[i]: texts for i, texts in self._taken_texts.items()}
+        found: dict[str, Column] = {self._as_written[i]: got for i, got in self._taken.items()}
         for child in self._children.values():
             found |= child.columns()
         if self._numbers:
-            found.update(zip(self._numbers.values(), self._number_columns(), strict=True))
+            table = np.frombuffer(b"".join(self._packed)).reshape(-1, self._layout.size // 8)
+            columns = (table[:, place] for place in self._places)
+            found.update(zip(self._numbers.values(), columns, strict=True))
         self._clear()
         return found
 
-    def _number_columns(self) -> list[Column]:
-        packed = b"".join(self._packed)
-        if self._unpacked:
-            lines = [*self._layout.iter_unpack(packed), *self._unpacked]
-            return [list(map(itemgetter(index), lines)) for index in self._numbers]
-        table = np.frombuffer(packed).reshape(-1, self._layout.size // 8)
-        return [table[:, place] for place in self._places]
-
     def _clear(self) -> None:
-        self._taken_texts: dict[int, list[Any]] = {index: [] for index in self._texts}
+        self._taken: dict[int, list[Any]] = {index: [] for index in self._as_written}
         self._packed: list[bytes] = []
-        self._unpacked: list[tuple[Any, ...]] = []  # From the first run that would not pack.
 
 
 def _places(layout: str) -> list[int]:
@@ -216,8 +213,9 @@ class Shape:
         if may_be_envelope(tree):
             raise _Unfit
         self._root, self._tree = _Node(tree, "", self._wanted, set()), tree
-        self._decode: Any = msgspec.json.Decoder(self._root.type).decode
-        self._decode_lines: Any = msgspec.json.Decoder(self._root.type | None).decode_lines
+        root = self._root.type
+        self._decode: Any = msgspec.json.Decoder(root, strict=False).decode
+        self._decode_lines: Any = msgspec.json.Decoder(root | None, strict=False).decode_lines
 
 
 def _merged(tree: Tree, document: Document) -> Tree:
@@ -242,4 +240,14 @@ def _merged(tree: Tree, document: Document) -> Tree:
 def _branch(known: Any, value: Any) -> Any:
     if type(value) is dict:
         return _merged(known if type(known) is dict else {}, value)
-    return list if type(value) is list else known
+    if type(value) is list:
+        return list
+    return str if known is None and type(value) is str and _is_word(value) else known
+
+
+def _is_word(text: str) -> bool:
+    try:
+        msgspec.convert(text, _READING, strict=False)
+    except ValueError:
+        return True
+    return False
