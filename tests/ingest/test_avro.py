@@ -102,6 +102,48 @@ def test_unreadable_records_are_rejected(registry):
     assert (list(codes(result).values()), result.rows.offsets.tolist()) == (expected, [6])
 
 
+def doubling(levels):
+    """2 ** levels empty records, in no bytes."""
+    schema = record("L0")
+    for level in range(1, levels + 1):
+        schema = record(f"L{level}", left=schema, right=f"L{level - 1}")
+    return schema
+
+
+def with_extra(kind):
+    schema = record("Reading", rpm="long", extra=kind)
+    return serving({"/schemas/ids/1": {"schema": json.dumps(schema)}})
+
+
+@pytest.mark.timeout(20)
+@pytest.mark.parametrize(
+    "kind",
+    [
+        {"type": "array", "items": "null"},
+        {"type": "array", "items": {"type": "null"}},
+        {"type": "array", "items": record("Empty")},
+        {"type": "map", "values": ["null", {"type": "array", "items": record("Null", a="null")}]},
+        doubling(28),
+    ],
+)
+def test_a_schema_that_lets_a_few_bytes_stand_for_endless_values_is_refused(kind):
+    endless = b"\xfe" + b"\xff" * 7 + b"\x7f"
+    with with_extra(kind) as server:
+        made = builder(format="avro", features=["rpm"], registry={"url": server.url})
+        [refused] = made.from_records(records([framed(1, b"\2" + endless)])).rejections
+    assert (refused.code, "take no bytes" in refused.reason) == ("unknown_schema", True)
+
+
+@pytest.mark.parametrize(
+    ("kind", "written"),
+    [("null", b""), (record("Empty"), b""), ({"type": "array", "items": ["null"]}, b"\2\0\0")],
+)
+def test_values_without_bytes_are_read_where_they_cannot_repeat(kind, written):
+    with with_extra(kind) as server:
+        made = builder(format="avro", features=["rpm"], registry={"url": server.url})
+        assert matrix(made.from_records(records([framed(1, b"\2" + written)]))) == [[1]]
+
+
 def test_no_bytes_crash_the_reader(registry):
     made = builder(**FEATURES, registry={"url": registry.url})
 

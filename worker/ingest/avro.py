@@ -13,8 +13,9 @@ from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
 from confluent_kafka.schema_registry.error import SchemaRegistryError
 
 from worker.errors import Unavailable, UserError
+from worker.ingest.avro_limits import check_schema
 from worker.ingest.fates import Unreadable
-from worker.ingest.formats import FRAME_LENGTHS, JsonParser, too_deep
+from worker.ingest.formats import FRAME_LENGTHS, JsonParser
 from worker.ingest.settings import RegistrySettings
 from worker.ingest.types import Code
 
@@ -67,9 +68,7 @@ class AvroParser:
             raise
         except Exception as error:  # fastavro's errors share no base.
             raise Unreadable("unknown_schema", f"its schema is not valid Avro: {error}") from None
-        # Judged on the schema, as fastavro would overflow the stack on a deep enough message.
-        if _is_deeper(parsed, named, self._nesting):
-            raise too_deep(self._nesting)
+        check_schema(parsed, named, self._nesting)
         return partial(_read, parsed)
 
     def _parse_schema(self, schema: Schema, named: dict[str, Any], done: set[Any]) -> Any:
@@ -110,19 +109,6 @@ def _read(schema: Any, body: bytes) -> Any:
     if stream.tell() != len(body):
         raise Unreadable("invalid_avro", "longer than its Avro schema allows")
     return message
-
-
-def _is_deeper(schema: Any, named: dict[str, Any], limit: int) -> bool:
-    level = [schema]
-    for _ in range(limit + 1):
-        branches = [b for node in level for b in (node if isinstance(node, list) else [node])]
-        types = [named.get(branch) if isinstance(branch, str) else branch for branch in branches]
-        distinct = {id(node): node for node in types if isinstance(node, dict)}.values()
-        level = [field["type"] for node in distinct for field in node.get("fields", [])]
-        level += [node[key] for node in distinct for key in ("items", "values") if key in node]
-        if not level:
-            return False
-    return True
 
 
 @cache  # The partitions of a worker share one client, and so its schemas.
