@@ -5,6 +5,7 @@ import json
 import os
 import pty
 import re
+import signal
 import subprocess
 import sys
 from contextlib import suppress
@@ -14,6 +15,7 @@ import numpy as np
 import pytest
 
 from tests.backtest.support import NAMES, as_csv, as_json_lines, column, interleaved, readings
+from tests.kafka_tools import wait_for
 from worker import cli
 from worker.detect import CorrelationPCA
 
@@ -203,6 +205,19 @@ def test_the_examples_in_the_manual_run(backtest, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert [cli.main(example.split()) for example in examples] == [0, 0, 0, 0]
     assert sorted(path.suffix for path in tmp_path.iterdir()) == [".csv", ".csv", ".html", ".jsonl"]
+
+
+def test_sigterm_leaves_no_files_behind_even_while_a_pipe_is_silent(tmp_path):
+    command = [*COMMAND, "-", "--scores", "scores.csv", "--report", "report.html"]
+    environment = os.environ | {"TMPDIR": str(tmp_path)}
+    with subprocess.Popen(command, stdin=subprocess.PIPE, cwd=tmp_path, env=environment) as run:
+        # More than a pipe holds, so the command has begun to read.
+        run.stdin.write(as_csv(readings(5000)).encode())
+        run.stdin.flush()
+        wait_for(lambda: len(list(tmp_path.iterdir())) == 3, "temporary files")
+        run.terminate()
+        assert run.wait(30) == -signal.SIGTERM
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_a_reader_that_leaves_early_causes_no_traceback():

@@ -7,6 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from worker.backtest import outputs
+from worker.backtest.cleanup import cleaning_up
 from worker.backtest.files.types import Dialect
 from worker.backtest.measures import Scorecard
 from worker.backtest.progress import progress_bar
@@ -43,7 +44,9 @@ def _run(options: argparse.Namespace, settings: Settings, paths: dict[str, Path]
         if "--events" in files:
             observers.append(EventsWriter(files["--events"]))
         if "--report" in files:
-            spool = Spool(Path(stack.enter_context(TemporaryDirectory(prefix="backtest-"))))
+            folder = TemporaryDirectory(prefix="backtest-")
+            stack.enter_context(cleaning_up(folder.cleanup))
+            spool = Spool(Path(folder.name))
             observers.append(spool)
         job = Job(options.labels, _fit_on(options.fit_on), spool is not None, observers)
         dialect = Dialect(options.encoding, options.decimal, options.time_format)

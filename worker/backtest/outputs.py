@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from worker.backtest.cleanup import cleaning_up
 from worker.errors import UserError
 
 STANDARD_STREAM = "-"
@@ -38,12 +39,10 @@ def create(path: Path) -> Iterator[BinaryIO]:
         target = Path(os.path.realpath(path))
         partial = target.with_name(f"{target.name[:100]}.{os.urandom(4).hex()}.partial")
         file = _open(partial, path)
-        try:
+        with cleaning_up(lambda: partial.unlink(missing_ok=True)):
             with file:
                 yield file
             partial.replace(target)
-        finally:
-            partial.unlink(missing_ok=True)
 
 
 def _open(path: Path, shown: Path) -> BinaryIO:
