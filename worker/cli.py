@@ -1,6 +1,7 @@
 """The command line. Each command imports what it needs, so that --help is quick."""
 
 import argparse
+import atexit
 import gc
 import os
 import sys
@@ -37,6 +38,7 @@ def _load(name: str) -> ModuleType:
     gc.set_threshold(100_000)
     module = import_module(name)
     gc.freeze()
+    atexit.register(gc.freeze)  # Nor need the last collection go through all of numba.
     return module
 
 

@@ -117,7 +117,10 @@ class Replay:
         batch = None
         if len(rows):
             scored = self.pipeline.score(rows, detail=self._job.for_report)
-            entities = self._number_entities(rows.entities)
+            if self.result.stream.settings.input.entity is None:
+                entities = self._number_entities(rows.entities[:1]).repeat(len(rows))
+            else:
+                entities = self._number_entities(rows.entities)
             batch = Judged(scored, entities, self._follow_incidents(scored, entities))
             self._count_verdicts(scored)
             if self._job.for_report:

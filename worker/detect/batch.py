@@ -20,7 +20,7 @@ class Batch:
         self.detail = np.full((rows if detail else 0, 2, features), np.nan)
         most_missing = min(features, tuning.MAX_MISSING)
         self._scratch = (
-            np.empty((at.WORK, features)),
+            _aligned_rows(at.WORK, features),
             np.empty((most_missing + 1, most_missing)),
             np.empty(features, np.int64),
         )
@@ -39,3 +39,12 @@ class Batch:
             self.alerts,
             self.detail,
         )
+
+
+def _aligned_rows(rows: int, width: int) -> Floats:
+    """Rows of at least this width that start on cache lines, which vector code is quickest on."""
+    line = at.CACHE_LINE // 8
+    width += -width % line
+    space = np.empty(rows * width + line)
+    start = -space.ctypes.data // 8 % line
+    return space[start : start + rows * width].reshape(rows, width)

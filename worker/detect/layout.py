@@ -84,6 +84,8 @@ RULES = np.dtype([
 ], align=True)
 # fmt: on
 
+CACHE_LINE = 64  # Bytes.
+
 FROZEN, YOUNG, MATURE = range(3)
 STANDARDIZED, EUCLIDEAN, SQUARED, WEIGHTED = range(4)  # In the order of settings.Measure.
 

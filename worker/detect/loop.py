@@ -13,13 +13,13 @@ from worker.detect.linear import dot
 from worker.detect.verdicts import Floats, RowStatus
 
 SCORED, UNSCORABLE = int(RowStatus.SCORED), int(RowStatus.UNSCORABLE)
-CACHE_LINE, MAX_FETCH, CACHED_ENTITIES = 64, 16_384, 256
+MAX_FETCH, CACHED_ENTITIES = 16_384, 256
 MAX_REMEMBERED_ERROR = 1e3  # In error units. A model that fits perfectly has a tiny unit.
 
 
 @step
 def _fetch(address: int, size: int) -> None:
-    for line in range(address, address + min(size, MAX_FETCH) + CACHE_LINE, CACHE_LINE):
+    for line in range(address, address + min(size, MAX_FETCH) + at.CACHE_LINE, at.CACHE_LINE):
         prefetch(line)
 
 

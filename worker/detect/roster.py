@@ -7,9 +7,9 @@ turns than fit, some last until their next row.
 """
 
 import heapq
+import struct
 import zlib
 from collections.abc import Sequence
-from itertools import repeat
 
 import numpy as np
 
@@ -36,12 +36,18 @@ class Roster:
 
     def look_up(self, names: Sequence[str]) -> Integers:
         """A slot for each name. A new one is only reserved, until `admit` or `tidy`."""
-        slots = np.fromiter(map(self.slots.get, names, repeat(-1)), np.int64, len(names))
-        if len(slots) and slots.min() < 0:
+        try:
+            return self._slots_of(names)
+        except KeyError:
             for name in dict.fromkeys(names):
                 if name not in self.slots:
                     self.reserve(name)
-            slots = np.fromiter(map(self.slots.get, names), np.int64, len(names))
+            return self._slots_of(names)
+
+    def _slots_of(self, names: Sequence[str]) -> Integers:
+        slots = np.empty(len(names), np.int64)
+        # struct converts integers twice as fast as numpy.
+        struct.pack_into(f"{len(names)}q", slots.data, 0, *map(self.slots.__getitem__, names))
         return slots
 
     def reserve(self, name: str) -> int:
