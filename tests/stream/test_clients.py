@@ -76,6 +76,16 @@ def test_reads_compressed_records(kafka, client, keep, codec):
     assert take(reader, 15) == [(offset, b"x" * 500) for offset in range(5, 20)]
 
 
+@pytest.mark.timeout(120)
+def test_a_poll_does_not_hold_a_lone_record_back_until_its_timeout(kafka, client, keep):
+    topic = kafka.create_topic()
+    kafka.send(topic, [(None, b"lone")])
+    reader = keep(client.reader(topic))
+    reader.start(0, 0)
+    [(_, records)] = reader.poll(300, 1000)
+    assert records.values == [b"lone"]
+
+
 def test_a_member_starts_paused_and_reads_from_where_it_is_told(kafka, client, keep):
     topic = kafka.create_topic()
     kafka.send(topic, [(None, b"%d" % number) for number in range(10)])

@@ -1,24 +1,24 @@
-"""No poll may wait for more input while a record or an alert is ready to go."""
+"""How long a poll may wait, and how much it may bring."""
 
 from types import SimpleNamespace as Stub
 
 from worker.stream.pace import Pace
 
 
-def partition(waiting=0):
-    builder = Stub(features=("a", "b"))
+def partition(features=16, waiting=0):
+    builder = Stub(features=("name",) * features)
     return Stub(pipeline=Stub(builder=builder), outbox=Stub(messages=[b"alert"] * waiting))
 
 
-def test_a_quiet_worker_waits_long_but_for_one_record_only():
+def test_polls_grow_long_only_once_the_input_has_stopped_and_no_alert_waits():
     pace = Pace()
-    pace.polled(0)
-    assert pace.next_poll([partition()]) == (0.25, 1)
     pace.polled(1)
-    assert pace.next_poll([partition()]) == (0.02, 12_288)
-
-
-def test_waiting_alerts_keep_polls_short_after_the_input_has_stopped():
-    pace = Pace()
+    assert pace.next_poll([partition()])[0] == 0.02
     pace.polled(0)
-    assert pace.next_poll([partition(), partition(waiting=1)]) == (0.02, 12_288)
+    assert pace.next_poll([partition(), partition(waiting=1)])[0] == 0.02
+    assert pace.next_poll([partition(), partition()])[0] == 0.25
+
+
+def test_the_widest_model_limits_the_refits_that_one_poll_can_bring():
+    assert Pace().next_poll([partition()])[1] == 12_288
+    assert Pace().next_poll([partition(), partition(features=1000)])[1] == 15

@@ -34,9 +34,8 @@ class Pace:
         if width:
             refits = _POLL_MATRIX_CELLS // (width + _REFIT_OVERHEAD_FEATURES) ** 2
             self._limit = max(1, min(_POLL_RECORDS, refits))
-        if self._idle and not any(each.outbox.messages for each in partitions):
-            return _IDLE_POLL_SECONDS, 1  # librdkafka would sit on the first record to fill a poll.
-        return _BUSY_POLL_SECONDS, self._limit
+        can_rest = self._idle and not any(each.outbox.messages for each in partitions)
+        return _IDLE_POLL_SECONDS if can_rest else _BUSY_POLL_SECONDS, self._limit
 
     def polled(self, count: int) -> None:
         self._idle = count == 0

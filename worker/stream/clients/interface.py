@@ -58,7 +58,10 @@ class Source(Protocol):
     """Reads one topic, committed records only."""
 
     def poll(self, timeout: float, limit: int) -> Batches:
-        """After an error, such as an offset that has aged out, close it and make another."""
+        """Returns soon after the first record.
+
+        After an error, such as an offset that has aged out, close it and make another.
+        """
 
     def position(self, partition: int) -> int | None:
         """The next offset, which also moves past transaction markers and aborted records."""

@@ -15,6 +15,7 @@ from worker.stream.clients.messages import MessageFields
 
 log = logging.getLogger(__name__)
 
+_GATHER_SECONDS = 0.02
 _FIELDS = MessageFields(
     Message.offset, Message.key, Message.value, lambda m: m.timestamp()[1], Message.headers
 )
@@ -28,7 +29,10 @@ class _Source:
 
     def poll(self, timeout: float, limit: int) -> Batches:
         with translated(self._reading):
-            messages = self._consumer.consume(limit, timeout)
+            # One call would sit on a lone record for the whole timeout, hoping to reach the limit.
+            messages = self._consumer.consume(1, timeout)
+            if messages and limit > 1:
+                messages += self._consumer.consume(limit - 1, min(timeout, _GATHER_SECONDS))
         if any(map(Message.error, messages)):
             for message in filter(Message.error, messages):
                 self._on_error(cast(KafkaError, message.error()))
