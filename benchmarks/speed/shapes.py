@@ -26,6 +26,10 @@ AVRO = {
     + [{"name": name, "type": "double"} for name in feature_names(16)],
 }
 PARSED_AVRO = fastavro.parse_schema(AVRO)
+CONNECT = {
+    "type": "struct",
+    "fields": [{"type": each["type"], "field": each["name"]} for each in AVRO["fields"]],
+}
 
 
 def flat(row, host, ts, fields):
@@ -56,6 +60,10 @@ def one_each(row, host, ts, fields):
 def influx(row, host, ts, fields):
     values = ",".join(f"{name}={value}" for name, value in fields.items())
     return [f"pump,host={host} {values} {ts}000000".encode()]
+
+
+def connect(row, host, ts, fields):
+    return [orjson.dumps({"schema": CONNECT, "payload": {"host": host, "ts": ts, **fields}})]
 
 
 def avro(row, host, ts, fields):
@@ -107,6 +115,7 @@ SHAPES = {
         rows=15_000,
         settings=["input.time=ts", "input.pivot={name: name, value: v, interval_seconds: 1}"],
     ),
+    "Kafka Connect, with its schema": Shape(connect),
     "Line protocol": Shape(influx, settings=[*NESTED, "input.format=influx"]),
     "Avro": Shape(avro, settings=["input.format=avro"]),
     "1% bad records": Shape(some_bad),

@@ -12,13 +12,14 @@ from benchmarks.speed.data import readings
 from tests.kafka_tools import unique
 
 PEERS = Path(__file__).with_name("peers.py")
+# Those that are compared run next to each other, as a machine's speed drifts.
 CONTENDERS = {
+    "hand_batched": "Hand-batched confluent-kafka, orjson, numpy",
     "confluent": "Worker, `client: confluent`",
-    "kafka-python": "Worker, `client: kafka-python`",
     "quix_numpy": "Quix Streams, fixed PCA in numpy",
     "quix_river": "Quix Streams, River half-space trees",
-    "hand_batched": "Hand-batched confluent-kafka, orjson, numpy",
     "bare_confluent": "confluent-kafka, only `consume`",
+    "kafka-python": "Worker, `client: kafka-python`",
     "bare_kafka_python": "kafka-python, only `poll`",
 }
 RATIOS = [
@@ -58,7 +59,7 @@ def measure(job, name, total, training):
 def main():
     parser = rig.parser(__doc__)
     parser.add_argument("--messages", type=int, default=6_000_000)
-    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--only", nargs="+", choices=CONTENDERS, default=list(CONTENDERS))
     options = parser.parse_args()
     results = defaultdict(list)
@@ -87,7 +88,9 @@ def main():
     )
     for ours, theirs in RATIOS:
         if ours in medians and theirs in medians:
-            print(f"{ours} against {theirs}: {medians[ours][0] / medians[theirs][0]:.2f}x")
+            ratio = medians[ours][0] / medians[theirs][0]
+            rounds = np.array(results[ours])[:, 0] / np.array(results[theirs])[:, 0]
+            print(f"{ours} against {theirs}: {ratio:.2f}x; round by round: {rounds.round(2)}")
 
 
 if __name__ == "__main__":
