@@ -16,7 +16,8 @@ def test_polls_grow_long_only_once_the_input_has_stopped_and_no_alert_waits():
     assert pace.next_poll([partition()])[0] == 0.02
     pace.polled(0)
     assert pace.next_poll([partition(), partition(waiting=1)])[0] == 0.02
-    assert pace.next_poll([partition(), partition()])[0] == 0.25
+    assert pace.next_poll([partition(), partition()])[0] == 0.5
+    assert pace.next_poll([])[0] == 0.25
 
 
 def test_the_widest_model_limits_the_refits_that_one_poll_can_bring():

@@ -12,9 +12,10 @@ _POLL_MATRIX_CELLS = 16_000_000
 _REFIT_OVERHEAD_FEATURES = 20
 _FIRST_POLL_RECORDS = 256  # Until the number of features is known.
 _BUSY_POLL_SECONDS = 0.02
-_IDLE_POLL_SECONDS = 0.25
+_IDLE_POLL_SECONDS = 0.5
+_JOINING_POLL_SECONDS = 0.25  # An assignment does not end a poll, as a record does.
 
-_URGENT_COMMIT_SECONDS = 0.05
+_URGENT_COMMIT_SECONDS = 0.03  # With the poll that is under way, 50 ms.
 _ROUTINE_COMMIT_SECONDS = 1.0
 _FULL_POLL_RECORDS = 2560  # The client may not have fetched more, however far behind it is.
 _BEHIND_SECONDS = 0.1  # A poll came back full this recently.
@@ -34,8 +35,9 @@ class Pace:
         if width:
             refits = _POLL_MATRIX_CELLS // (width + _REFIT_OVERHEAD_FEATURES) ** 2
             self._limit = max(1, min(_POLL_RECORDS, refits))
-        can_rest = self._idle and not any(each.outbox.messages for each in partitions)
-        return _IDLE_POLL_SECONDS if can_rest else _BUSY_POLL_SECONDS, self._limit
+        if not self._idle or any(each.outbox.messages for each in partitions):
+            return _BUSY_POLL_SECONDS, self._limit
+        return _IDLE_POLL_SECONDS if partitions else _JOINING_POLL_SECONDS, self._limit
 
     def polled(self, count: int) -> None:
         self._idle = count == 0
