@@ -38,7 +38,7 @@ def _load(name: str) -> ModuleType:
     gc.set_threshold(100_000)
     module = import_module(name)
     gc.freeze()
-    atexit.register(gc.freeze)  # Nor need the last collection go through all of numba.
+    atexit.register(gc.freeze)  # The collection at exit would go through all of numba.
     return module
 
 

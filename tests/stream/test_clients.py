@@ -3,8 +3,10 @@
 import threading
 import time
 from contextlib import ExitStack, closing
+from types import SimpleNamespace
 
 import pytest
+from confluent_kafka import TopicPartition
 from kafka.partitioner.default import murmur2
 
 from tests.kafka_broker import free_port
@@ -84,6 +86,24 @@ def test_a_poll_does_not_hold_a_lone_record_back_until_its_timeout(kafka, client
     reader.start(0, 0)
     [(_, records)] = reader.poll(300, 1000)
     assert records.values == [b"lone"]
+
+
+def test_a_fetch_that_starts_over_within_a_confluent_poll_repeats_nothing(kafka, keep):
+    topic = kafka.create_topic()
+    kafka.send(topic, [(None, b"%d" % number) for number in range(10)])
+    client = keep(connect(KafkaSettings(bootstrap_servers=kafka.address, client="confluent")))
+    reader = keep(client.reader(topic))
+    reader.start(0, 5)
+    real = reader._consumer
+
+    def consume(limit, timeout):
+        if limit > 1:
+            real.seek(TopicPartition(topic, 0, 3))
+        return real.consume(limit, 30)
+
+    reader._consumer = SimpleNamespace(consume=consume, close=real.close)
+    [(_, records)] = reader.poll(30, 8)
+    assert records.offsets.tolist() == list(range(3, 10))
 
 
 def test_a_member_starts_paused_and_reads_from_where_it_is_told(kafka, client, keep):

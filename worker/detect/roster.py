@@ -46,7 +46,7 @@ class Roster:
 
     def _slots_of(self, names: Sequence[str]) -> Integers:
         slots = np.empty(len(names), np.int64)
-        # struct converts integers twice as fast as numpy.
+        # struct converts integers faster than numpy does.
         struct.pack_into(f"{len(names)}q", slots.data, 0, *map(self.slots.__getitem__, names))
         return slots
 

@@ -29,10 +29,7 @@ class _Source:
 
     def poll(self, timeout: float, limit: int) -> Batches:
         with translated(self._reading):
-            # One call would sit on a lone record for the whole timeout, hoping to reach the limit.
-            messages = self._consumer.consume(1, timeout)
-            if messages and limit > 1:
-                messages += self._consumer.consume(limit - 1, min(timeout, _GATHER_SECONDS))
+            messages = self._consume(timeout, limit)
         if any(map(Message.error, messages)):
             for message in filter(Message.error, messages):
                 self._on_error(cast(KafkaError, message.error()))
@@ -41,6 +38,16 @@ class _Source:
         for partition, run in groupby(messages, Message.partition):
             grouped[partition].extend(run)
         return [(partition, _FIELDS.records(group)) for partition, group in grouped.items()]
+
+    def _consume(self, timeout: float, limit: int) -> list[Message]:
+        """librdkafka would sit on a lone record for the whole timeout, to reach the limit."""
+        if timeout <= _GATHER_SECONDS or limit == 1:
+            return self._consumer.consume(limit, timeout)
+        if not (first := self._consumer.consume(1, timeout)):
+            return []
+        rest = self._consumer.consume(limit - 1, _GATHER_SECONDS)
+        # A rebalance between the two calls can make it fetch the first record again.
+        return rest if any(_leads_to(later, first[0]) for later in rest) else first + rest
 
     def position(self, partition: int) -> int | None:
         with translated(self._reading):
@@ -128,3 +135,10 @@ class ConfluentMember(_Source):
 
 def as_topic_partitions(topic: str, offsets: Mapping[int, Committed]) -> list[TopicPartition]:
     return [TopicPartition(topic, partition, *at) for partition, at in offsets.items()]
+
+
+def _leads_to(message: Message, target: Message) -> bool:
+    """Whether reading on from this record gives the target."""
+    if message.error() or target.error() or message.partition() != target.partition():
+        return False
+    return cast(int, message.offset()) <= cast(int, target.offset())
