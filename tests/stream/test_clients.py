@@ -2,7 +2,7 @@
 
 import threading
 import time
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from types import SimpleNamespace
 
 import pytest
@@ -12,7 +12,7 @@ from kafka.partitioner.default import murmur2
 from tests.kafka_broker import free_port
 from tests.kafka_tools import unique, wait_for
 from worker.config import KafkaSettings
-from worker.errors import Unavailable, UserError
+from worker.errors import FatalError, Unavailable, UserError
 from worker.stream.clients import connect
 from worker.stream.clients.deadline import within
 from worker.stream.clients.interface import Change, Committed, Layout, Outgoing, TooLarge
@@ -104,6 +104,20 @@ def test_a_fetch_that_starts_over_within_a_confluent_poll_repeats_nothing(kafka,
     reader._consumer = SimpleNamespace(consume=consume, close=real.close)
     [(_, records)] = reader.poll(30, 8)
     assert records.offsets.tolist() == list(range(3, 10))
+
+
+def test_a_confluent_member_that_is_fenced_while_it_only_polls_gives_up(kafka, keep):
+    topic = kafka.create_topic()
+    static = {"client": "confluent", "options": {"group.instance.id": "pod-0"}}
+    settings = KafkaSettings(bootstrap_servers=kafka.address, group_id=unique("group"), **static)
+    client = keep(connect(settings))
+    replaced = client.member(topic)
+    join(replaced)
+    join(keep(client.member(topic)))
+    with pytest.raises(FatalError, match="another worker uses"):
+        any(replaced.poll(0.5, 100) for _ in range(20))
+    with suppress(Unavailable):
+        replaced.close()
 
 
 def test_a_member_starts_paused_and_reads_from_where_it_is_told(kafka, client, keep):

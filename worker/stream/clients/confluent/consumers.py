@@ -127,7 +127,10 @@ class ConfluentMember(_Source):
 
     def _on_error(self, error: KafkaError) -> None:
         problem = translate(error, self._reading)
-        stopped = error.fatal() or error.code() == KafkaError._AUTO_OFFSET_RESET
+        stopped = error.fatal() or error.code() in (
+            KafkaError._FATAL,
+            KafkaError._AUTO_OFFSET_RESET,
+        )
         if stopped or not isinstance(problem, Unavailable):
             raise problem
         log.warning("%s", problem)  # librdkafka retries these by itself.

@@ -12,7 +12,9 @@ from worker.stream.clients.options import not_allowed
 def translate(error: KafkaError, doing: str) -> Exception:
     if error.name().endswith("AUTHORIZATION_FAILED"):
         return not_allowed(doing, error.str())
-    if error.code() == KafkaError.FENCED_INSTANCE_ID:
+    # A poll reports any fatal error under one code, and gives the cause only as text.
+    fenced = error.code() == KafkaError._FATAL and "group.instance.id" in error.str()
+    if fenced or error.code() == KafkaError.FENCED_INSTANCE_ID:
         return FatalError(f"cannot {doing}: another worker uses this group.instance.id")
     return Unavailable(f"cannot {doing}: {error.str()}")
 
